@@ -1,0 +1,1 @@
+"""Solvers and compiled kernels on plain arrays. Nothing here knows an estimator."""

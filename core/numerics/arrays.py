@@ -1,0 +1,26 @@
+"""The array types that the routines exchange."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
+
+Sparse: TypeAlias = Any
+"""A SciPy CSR matrix or array with sorted, unique indices."""
+
+Matrix: TypeAlias = Any
+"""A two-dimensional float32 or float64 `Array`, or `Sparse`."""
+
+
+def to_dense(X: Matrix) -> Array:
+    """X as an array, whether or not it is sparse."""
+    return np.asarray(X.toarray() if hasattr(X, "toarray") else X)
+
+
+class NonFiniteError(ArithmeticError):
+    """A routine met NaN or an infinity, or its result overflowed."""

@@ -1,0 +1,1 @@
+"""Kernel values, computed a cache-sized tile at a time."""

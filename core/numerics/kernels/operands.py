@@ -1,0 +1,205 @@
+"""Lays matrices out as the operands of the tile routine."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse, to_dense
+from core.numerics.jit import compiled, compiled_sum
+from core.numerics.kernels.tiles import GROUP, LINEAR, RBF, Kernel, Packed, Rows
+from core.numerics.lanes import WIDTH
+
+_NO_INDICES = np.empty(0, np.intp)
+_NO_VALUES = np.empty(0)
+NO_ROWS = Rows(np.empty((0, 0)), _NO_INDICES, _NO_INDICES, _NO_VALUES, _NO_VALUES)
+
+# A dense column costs an eighth of a cycle for each pair of rows, a sparse one several cycles for
+# each pair that both hold it; they break even at about this share of rows.
+_DENSE_SHARE = 0.12
+# Above this gamma * |x|^2, rounding in the inner products would reach 1e-10 of an RBF value.
+_LARGEST_EXPONENT = 2.0**19
+
+
+class Layout:
+    """How rows are prepared for a kernel against a reference matrix.
+
+    The columns that many reference rows hold are kept dense, and centred where the result does
+    not depend on a shift. With the linear kernel it does, but only by terms that an intercept
+    absorbs: see `centre`.
+    """
+
+    def __init__(self, kernel: Kernel, reference: Matrix) -> None:
+        self._dense_columns: Indices | None = None
+        self._sparse_columns = _NO_INDICES
+        self.width: int = reference.shape[1]
+        if not isinstance(reference, np.ndarray):
+            self._choose_columns(kernel, reference)
+        dense = self._dense_part(reference)
+        self._centre = np.zeros(dense.shape[1])
+        if kernel.kind in (LINEAR, RBF) and len(dense):
+            # The median of a sample: one wild row would drag a mean away from all the others.
+            sample = dense[:: len(dense) // 32 + 1]
+            centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+            if kernel.kind == LINEAR or kernel.gamma * _reach(dense, centre) <= _LARGEST_EXPONENT:
+                self._centre = centre
+            else:
+                kernel = kernel._replace(subtract=True)
+        self.kernel = kernel
+
+    @property
+    def centre(self) -> Floats:
+        """What is subtracted from every row."""
+        if self._dense_columns is None:
+            return self._centre
+        centre = np.zeros(self.width)
+        centre[self._dense_columns] = self._centre
+        return centre
+
+    def rows(self, X: Matrix) -> Rows:
+        """X as the row-by-row operand."""
+        source = self._dense_part(X)
+        dense, norms = np.empty(source.shape), np.empty(len(source))
+        _shift(source, self._centre, self.kernel.subtract, dense, norms)
+        if self._dense_columns is None:
+            return Rows(dense, _NO_INDICES, _NO_INDICES, _NO_VALUES, norms)
+        X = sp.csr_array(X) if isinstance(X, np.ndarray) else X
+        indptr = np.empty(len(dense) + 1, np.intp)
+        indices, values = np.empty(X.nnz, np.intp), np.empty(X.nnz)
+        _keep_rare(X.indptr, X.indices, X.data, self._place, indptr, indices, values, norms)
+        return Rows(dense, indptr, indices[: indptr[-1]], values[: indptr[-1]], norms)
+
+    def pack(self, rows: Rows) -> Packed:
+        """Rows of this layout as the packed operand."""
+        count, depth = rows.dense.shape
+        panels, norms = np.empty((padded(count) // WIDTH, depth, WIDTH)), np.empty(padded(count))
+        _fill_panels(rows.dense, rows.norms, panels, norms)
+        if not self._sparse_columns.size:
+            return Packed(panels, _NO_INDICES, _NO_INDICES, _NO_VALUES, norms)
+        indptr = np.zeros(self._sparse_columns.size + 2, np.intp)
+        packed = Packed(panels, indptr, rows.indices.copy(), rows.values.copy(), norms)
+        if rows.values.size:
+            _invert(rows, packed)
+        return packed
+
+    def combine(self, rows: Rows, weights: Floats) -> Rows:
+        """The weighted sum of some rows, as one row for the linear kernel."""
+        dense = np.einsum("i,ij->j", weights, rows.dense)[np.newaxis]
+        if not rows.values.size:
+            return Rows(dense, _NO_INDICES, _NO_INDICES, _NO_VALUES, np.zeros(1))
+        sums = np.bincount(rows.indices, rows.values * np.repeat(weights, np.diff(rows.indptr)))
+        held = np.flatnonzero(sums)
+        return Rows(dense, np.array([0, held.size]), held, sums[held], np.zeros(1))
+
+    def _choose_columns(self, kernel: Kernel, reference: Sparse) -> None:
+        counts = np.bincount(reference.indices, minlength=self.width)
+        dense = counts > _DENSE_SHARE * reference.shape[0]
+        if kernel.kind == RBF:
+            # A rare column of huge values cancels too, and only dense columns can be subtracted.
+            with np.errstate(over="ignore"):
+                huge = kernel.gamma * np.square(reference.data, dtype=float) > _LARGEST_EXPONENT
+            dense[reference.indices[huge]] = True
+        if not dense.all():
+            self._dense_columns = np.flatnonzero(dense)
+            self._sparse_columns = np.flatnonzero(~dense & (counts > 0))
+            self._place = np.where(dense, _DENSE, _UNSEEN)
+            self._place[self._sparse_columns] = np.arange(self._sparse_columns.size)
+
+    def _dense_part(self, X: Matrix) -> Floats:
+        if self._dense_columns is not None:
+            X = X[:, self._dense_columns]
+        return np.ascontiguousarray(to_dense(X), np.float64)
+
+
+_DENSE, _UNSEEN = -1, -2
+
+
+def padded(count: int) -> int:
+    """The length of a row of kernel values against `count` packed rows."""
+    return -(-count // GROUP) * GROUP
+
+
+def take_rows(rows: Rows, chosen: Indices) -> Rows:
+    """The chosen rows, in that order."""
+    dense, norms = rows.dense.take(chosen, axis=0), rows.norms.take(chosen)
+    if not rows.values.size:
+        return Rows(dense, _NO_INDICES, _NO_INDICES, _NO_VALUES, norms)
+    starts = rows.indptr[chosen]
+    lengths = rows.indptr[chosen + 1] - starts
+    indptr = np.concatenate(([0], np.cumsum(lengths)))
+    places = np.arange(indptr[-1]) + np.repeat(starts - indptr[:-1], lengths)
+    return Rows(dense, indptr, rows.indices[places], rows.values[places], norms)
+
+
+def entry_cost(rows: Rows) -> float:
+    """Roughly the nanoseconds that one kernel value takes."""
+    return float(
+        1.2 + 0.045 * rows.dense.shape[1] + 0.05 * rows.values.size / (len(rows.norms) or 1)
+    )
+
+
+@compiled_sum
+def _reach(X: Floats, centre: Floats) -> float:
+    """The largest squared distance from the centre."""
+    count, width = X.shape
+    reach = 0.0
+    for i in range(count):
+        distance = 0.0
+        for j in range(width):
+            distance += (X[i, j] - centre[j]) ** 2
+        reach = max(reach, distance)
+    return reach
+
+
+@compiled_sum
+def _shift(X: Floats, centre: Floats, subtract: bool, shifted: Floats, norms: Floats) -> None:
+    for i in range(X.shape[0]):
+        norm = 0.0
+        for j in range(X.shape[1]):
+            shifted[i, j] = X[i, j] - centre[j]
+            norm += shifted[i, j] ** 2
+        norms[i] = 0.0 if subtract else norm
+
+
+@compiled
+def _keep_rare(
+    starts: Array,
+    columns: Array,
+    data: Array,
+    place: Indices,
+    indptr: Indices,
+    indices: Indices,
+    values: Floats,
+    norms: Floats,
+) -> None:
+    kept = indptr[0] = 0
+    for i in range(norms.size):
+        for p in range(starts[i], starts[i + 1]):
+            column, value = place[columns[p]], np.float64(data[p])
+            if column != _DENSE:
+                norms[i] += value * value
+            if column >= 0:
+                indices[kept], values[kept] = column, value
+                kept += 1
+        indptr[i + 1] = kept
+
+
+@compiled
+def _fill_panels(dense: Floats, norms: Floats, panels: Floats, padded_norms: Floats) -> None:
+    for i in range(padded_norms.size):
+        real = i < norms.size
+        padded_norms[i] = norms[i] if real else 0.0
+        for k in range(dense.shape[1]):
+            panels[i // WIDTH, k, i % WIDTH] = dense[i, k] if real else 0.0
+
+
+@compiled
+def _invert(rows: Rows, packed: Packed) -> None:
+    """Sort the sparse part by column, by counting."""
+    for p in range(rows.indices.size):
+        packed.indptr[rows.indices[p] + 2] += 1
+    for column in range(2, packed.indptr.size):
+        packed.indptr[column] += packed.indptr[column - 1]
+    for i in range(rows.norms.size):
+        for p in range(rows.indptr[i], rows.indptr[i + 1]):
+            at = packed.indptr[rows.indices[p] + 1]
+            packed.indices[at], packed.values[at] = i, rows.values[p]
+            packed.indptr[rows.indices[p] + 1] += 1

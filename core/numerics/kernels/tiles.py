@@ -1,0 +1,203 @@
+"""The one routine that computes kernel values, and the operands it reads."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from core.numerics.arrays import Floats, Indices
+from core.numerics.jit import compiled
+from core.numerics.lanes import WIDTH, Lanes, if_greater, load, power_of_two, repeat, store
+
+LINEAR, POLY, RBF, SIGMOID = range(4)
+KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
+
+TILE_HEIGHT = 6  # 6 x 8 running sums, and their operands, just fill AVX2's 16 registers
+TILE_WIDTH = 512
+GROUP = 4 * WIDTH  # packed rows are padded to, and tiles start at, multiples of this
+_LOG2_E = 1 / math.log(2)
+
+
+class Kernel(NamedTuple):
+    """A kernel function."""
+
+    kind: int
+    gamma: float = 1.0
+    coef0: float = 0.0
+    degree: int = 1
+    subtract: bool = False
+    """RBF only: take dense distances from differences, because the inner products would cancel."""
+
+
+class Rows(NamedTuple):
+    """The operand that is read row by row: a dense part, and a CSR part of the rarer columns."""
+
+    dense: Floats
+    indptr: Indices
+    indices: Indices
+    values: Floats
+    norms: Floats
+    """Squared lengths, without the dense part if the kernel subtracts."""
+
+
+class Packed(NamedTuple):
+    """The operand that is read eight rows at a time: dense panels, and a CSC part."""
+
+    panels: Floats
+    """`panels[p, k, i]` is column `k` of row `8 p + i`."""
+    indptr: Indices
+    indices: Indices
+    values: Floats
+    norms: Floats
+
+
+@compiled
+def tile_width(packed: Packed) -> int:
+    """How many packed rows a tile spans, so that their panels stay in the level-2 cache."""
+    return int(min(max(24_576 // max(packed.panels.shape[1], 1) // GROUP, 1) * GROUP, TILE_WIDTH))
+
+
+@compiled
+def fill_tile(
+    kernel: Kernel,
+    rows: Rows,
+    top: int,
+    height: int,
+    packed: Packed,
+    left: int,
+    width: int,
+    cursors: Indices,
+    fresh: bool,
+    tile: Floats,
+) -> None:
+    """Set `tile[r, c]` to the kernel of row `top + r` and packed row `left + c`.
+
+    `cursors` holds, for each stored value of `rows`, how far its column has been read. A sweep
+    over the packed rows goes left to right, and sets `fresh` on the tiles it starts with.
+    """
+    if height == TILE_HEIGHT and not kernel.subtract:
+        _six_rows(rows.dense, top, packed.panels, left, width, tile)
+    else:
+        for r in range(height):
+            _one_row(rows.dense, top + r, packed.panels, left, width, kernel.subtract, tile, r)
+    for r in range(height):
+        if rows.values.size:
+            _add_sparse(rows, top + r, packed, left, width, cursors, fresh, tile, r)
+        _apply(kernel, rows.norms[top + r], packed.norms, left, width, tile, r * tile.shape[1])
+
+
+@compiled
+def _six_rows(dense: Floats, top: int, panels: Floats, left: int, width: int, tile: Floats) -> None:
+    depth, stride = dense.shape[1], tile.shape[1]
+    a0, a1, a2 = dense[top], dense[top + 1], dense[top + 2]
+    a3, a4, a5 = dense[top + 3], dense[top + 4], dense[top + 5]
+    for c in range(0, width, WIDTH):
+        panel = (left + c) * depth
+        s0 = s1 = s2 = s3 = s4 = s5 = repeat(0.0)
+        for k in range(depth):
+            b = load(panels, panel + k * WIDTH)
+            s0, s1, s2 = s0 + b * a0[k], s1 + b * a1[k], s2 + b * a2[k]
+            s3, s4, s5 = s3 + b * a3[k], s4 + b * a4[k], s5 + b * a5[k]
+        store(tile, c, s0)
+        store(tile, c + stride, s1)
+        store(tile, c + 2 * stride, s2)
+        store(tile, c + 3 * stride, s3)
+        store(tile, c + 4 * stride, s4)
+        store(tile, c + 5 * stride, s5)
+
+
+@compiled
+def _one_row(
+    dense: Floats,
+    row: int,
+    panels: Floats,
+    left: int,
+    width: int,
+    subtract: bool,
+    tile: Floats,
+    r: int,
+) -> None:
+    depth = dense.shape[1]
+    step = depth * WIDTH
+    # Minus half a squared distance stands in for the inner product when subtracting.
+    factor = -0.5 if subtract else 1.0
+    for c in range(0, width, GROUP):
+        s0 = s1 = s2 = s3 = repeat(0.0)
+        for k in range(depth):
+            a, at = dense[row, k], (left + c) * depth + k * WIDTH
+            b0, b1 = load(panels, at), load(panels, at + step)
+            b2, b3 = load(panels, at + 2 * step), load(panels, at + 3 * step)
+            if subtract:
+                b0, b1, b2, b3 = b0 - a, b1 - a, b2 - a, b3 - a
+                s0, s1, s2, s3 = s0 + b0 * b0, s1 + b1 * b1, s2 + b2 * b2, s3 + b3 * b3
+            else:
+                s0, s1, s2, s3 = s0 + b0 * a, s1 + b1 * a, s2 + b2 * a, s3 + b3 * a
+        at = r * tile.shape[1] + c
+        store(tile, at, s0 * factor)
+        store(tile, at + WIDTH, s1 * factor)
+        store(tile, at + 2 * WIDTH, s2 * factor)
+        store(tile, at + 3 * WIDTH, s3 * factor)
+
+
+@compiled
+def _add_sparse(
+    rows: Rows,
+    row: int,
+    packed: Packed,
+    left: int,
+    width: int,
+    cursors: Indices,
+    fresh: bool,
+    tile: Floats,
+    r: int,
+) -> None:
+    for p in range(rows.indptr[row], rows.indptr[row + 1]):
+        column, value = rows.indices[p], rows.values[p]
+        at, end = cursors[p], packed.indptr[column + 1]
+        if fresh:
+            at, high = packed.indptr[column], end
+            while left and at < high:
+                middle = (at + high) // 2
+                at, high = (middle + 1, high) if packed.indices[middle] < left else (at, middle)
+        while at < end and packed.indices[np.uintp(at)] < left + width:
+            place = np.uintp(at)  # unsigned indices skip the test for counting from the end
+            tile[r, np.uintp(packed.indices[place] - left)] += value * packed.values[place]
+            at += 1
+        cursors[p] = at
+
+
+@compiled
+def _apply(
+    kernel: Kernel, norm: float, norms: Floats, left: int, width: int, tile: Floats, start: int
+) -> None:
+    """Turn one row of inner products into kernel values."""
+    if kernel.kind == RBF:
+        rate = kernel.gamma * _LOG2_E
+        # Two short loops overlap more iterations in the CPU than one long one.
+        for c in range(0, width, WIDTH):
+            z = (load(tile, start + c) * 2.0 - (load(norms, left + c) + norm)) * rate
+            store(tile, start + c, if_greater(z, 0.0, 0.0, z))
+        for at in range(start, start + width, WIDTH):
+            store(tile, at, power_of_two(load(tile, at)))
+    elif kernel.kind != LINEAR:
+        for at in range(start, start + width, WIDTH):
+            z = load(tile, at) * kernel.gamma + kernel.coef0
+            store(tile, at, _power(z, kernel.degree) if kernel.kind == POLY else _tanh(z))
+
+
+@compiled
+def _power(base: Lanes, degree: int) -> Lanes:
+    result = repeat(1.0)
+    while degree:
+        if degree & 1:
+            result = result * base
+        base = base * base
+        degree >>= 1
+    return result
+
+
+@compiled
+def _tanh(z: Lanes) -> Lanes:
+    sign = if_greater(z, 0.0, 1.0, -1.0)
+    decay = power_of_two(z * sign * (-2 * _LOG2_E))
+    return sign * (1.0 - decay) / (1.0 + decay)

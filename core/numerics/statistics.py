@@ -1,0 +1,243 @@
+"""Weighted counts, means and squared deviations of every column, by class, in one pass.
+
+A mean is held as a value from the data (its origin) plus a small offset, so a column of
+timestamps loses nothing and a constant column has a variance of exactly 0. Groups merge by the
+update of Chan, Golub and LeVeque, "Algorithms for computing the sample variance" (1983).
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
+from core.numerics.finite import require_finite
+from core.numerics.jit import compiled
+from core.numerics.threads import map_ranges
+
+_WEIGHT, _ORIGIN, _OFFSET, _SQUARES = range(4)
+_NONE = np.empty(0)
+_NO_RANGE = np.empty((0, 0))
+
+
+class ClassStatistics(NamedTuple):
+    """The moments of each class and column. Every property has the shape (classes, columns)."""
+
+    cells: Floats
+
+    @property
+    def weight(self) -> Floats:
+        """The total weight of the values that are not missing."""
+        return self.cells[_WEIGHT]
+
+    @property
+    def mean(self) -> Floats:
+        """The weighted mean, or 0 where there is no value."""
+        return self.cells[_ORIGIN] + self.cells[_OFFSET]
+
+    @property
+    def squares(self) -> Floats:
+        """The weighted sum of squared deviations from the mean."""
+        return self.cells[_SQUARES]
+
+    @property
+    def variance(self) -> Floats:
+        """The population variance, or 0 where there is no value."""
+        return self.squares / np.where(self.weight > 0, self.weight, 1)
+
+    def merged(self, other: "ClassStatistics") -> "ClassStatistics":
+        """The statistics of both sets of rows together."""
+        cells = self.cells.copy()
+        _merge(cells, other.cells)
+        return ClassStatistics(cells)
+
+    def pooled(self) -> "ClassStatistics":
+        """The statistics of all classes as one."""
+        cells = np.zeros((4, 1, self.cells.shape[2]))
+        _merge(cells, self.cells)
+        return ClassStatistics(cells)
+
+    def between_classes(self) -> Floats:
+        """For each column, the squared deviations of the class means from the overall mean."""
+        means = ClassStatistics(self.cells.copy())
+        means.squares[:] = 0
+        return means.pooled().squares[0]
+
+
+def class_statistics(
+    X: Matrix,
+    codes: Indices | None = None,
+    classes: int = 1,
+    weights: Floats | None = None,
+    *,
+    allow_nan: bool = False,
+) -> ClassStatistics:
+    """The moments of X, where row `i` is of class `codes[i]`. NaN, if allowed, is left out.
+
+    Raises `NonFiniteError` for any other value that is not finite, so X needs no other scan.
+    """
+    codes = np.zeros(X.shape[0], np.intp) if codes is None else codes
+    scale = _NONE if weights is None else weights
+    shape = (classes, X.shape[1])
+
+    def by_blocks(cells: Floats, start: int, stop: int) -> None:
+        sums, totals = np.empty((3, *shape)), np.empty((2, classes))
+        _scan_blocks(X, codes, scale, start, stop, sums, totals, cells, _NO_RANGE)
+
+    def by_cells(cells: Floats, start: int, stop: int) -> None:
+        _scan_cells(X, codes, scale, start, stop, cells)
+
+    def by_entries(cells: Floats, start: int, stop: int) -> None:
+        totals, stored = np.zeros(classes), np.zeros(shape)
+        _scan_entries(X.indptr, X.indices, X.data, codes, scale, start, stop, totals, stored, cells)
+
+    def gather(scan: Callable[[Floats, int, int], None], cost: float) -> Floats:
+        def part(start: int, stop: int) -> Floats:
+            cells = np.zeros((4, *shape))
+            scan(cells, start, stop)
+            return cells
+
+        # Every part has cells of its own, so there are parts only where values outnumber cells.
+        worth = min(X.size * cost, X.size / (classes * X.shape[1]) * 4000)
+        first, *rest = map_ranges(part, X.shape[0], worth)
+        for cells in rest:
+            _merge(first, cells)
+        return first
+
+    dense = isinstance(X, np.ndarray)
+    if not dense:
+        require_finite(X, allow_nan)
+    cells = gather(by_blocks, 0.5) if dense else gather(by_entries, 5)
+    if dense and allow_nan and np.isnan(cells).any():
+        cells = gather(by_cells, 4)
+    require_finite(cells)
+    return ClassStatistics(cells)
+
+
+def column_range(X: Array, weights: Floats | None = None) -> Floats:
+    """The least and greatest value of each column, as two rows; NaN where it has no value."""
+    codes, scale = np.zeros(len(X), np.intp), _NONE if weights is None else weights
+    nothing = np.empty((0, 1, 0))
+
+    def part(start: int, stop: int) -> Floats:
+        extremes = np.repeat([[np.inf], [-np.inf]], X.shape[1], axis=1)
+        _scan_blocks(X, codes, scale, start, stop, nothing, _NO_RANGE, nothing, extremes)
+        return extremes
+
+    parts = np.array(map_ranges(part, len(X), X.size * 0.4))
+    low, high = parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)
+    if (low == -np.inf).any() or (high == np.inf).any():
+        raise NonFiniteError
+    return np.where(low <= high, [low, high], np.nan)
+
+
+@compiled
+def _absorb(
+    cells: Floats, c: int, j: int, weight: float, origin: float, offset: float, squares: float
+) -> None:
+    """Merge a group of values into one cell."""
+    held = cells[_WEIGHT, c, j]
+    if weight > held:  # the heavier side lends its origin, so a light outlier never does
+        origin, cells[_ORIGIN, c, j] = cells[_ORIGIN, c, j], origin
+        offset, cells[_OFFSET, c, j] = cells[_OFFSET, c, j], offset
+        weight, held = held, weight
+    cells[_WEIGHT, c, j] = held + weight
+    cells[_SQUARES, c, j] += squares
+    if weight > 0:
+        step = (origin - cells[_ORIGIN, c, j]) + (offset - cells[_OFFSET, c, j])
+        share = weight / (held + weight)
+        cells[_OFFSET, c, j] += step * share
+        cells[_SQUARES, c, j] += step * step * held * share
+
+
+@compiled
+def _merge(into: Floats, cells: Floats) -> None:
+    """Merge class by class, or all classes into one if that is all there is room for."""
+    for c in range(cells.shape[1]):
+        target = min(c, into.shape[1] - 1)
+        for j in range(cells.shape[2]):
+            _absorb(into, target, j, cells[0, c, j], cells[1, c, j], cells[2, c, j], cells[3, c, j])
+
+
+@compiled
+def _scan_blocks(
+    X: Array,
+    codes: Indices,
+    weights: Floats,
+    start: int,
+    stop: int,
+    sums: Floats,
+    totals: Floats,
+    cells: Floats,
+    extremes: Floats,
+) -> None:
+    """Walk dense rows for their extremes, if there is room for them, or else for their moments."""
+    classes, width = cells.shape[1], X.shape[1]
+    if extremes.size:
+        low, high = extremes[0], extremes[1]
+        for i in range(start, stop):
+            for j in range(width if not weights.size or weights[i] > 0 else 0):
+                low[j] = X[i, j] if X[i, j] < low[j] else low[j]
+                high[j] = X[i, j] if X[i, j] > high[j] else high[j]
+        return
+    block = max(4096, 128 * classes)
+    for top in range(start, stop, block):
+        bottom = min(top + block, stop)
+        for c in range(classes):
+            totals[0, c] = totals[1, c] = 0.0
+        for i in range(top, bottom):  # each class is shifted by its heaviest row in the block
+            c, weight = codes[i], weights[i] if weights.size else 1.0
+            totals[0, c] += weight
+            if weight > totals[1, c]:
+                totals[1, c] = weight
+                for j in range(width):
+                    sums[0, c, j], sums[1, c, j], sums[2, c, j] = X[i, j], 0.0, 0.0
+        for i in range(top, bottom):
+            c, weight = codes[i], weights[i] if weights.size else 1.0
+            row, origin, first, second = X[i], sums[0, c], sums[1, c], sums[2, c]
+            for j in range(width if weight > 0 else 0):
+                step = row[j] - origin[j]
+                first[j] += weight * step
+                second[j] += weight * step * step
+        for c in range(classes):
+            for j in range(width if totals[0, c] > 0 else 0):
+                offset = sums[1, c, j] / totals[0, c]
+                squares = abs(sums[2, c, j] - offset * sums[1, c, j])
+                _absorb(cells, c, j, totals[0, c], sums[0, c, j], offset, squares)
+
+
+@compiled
+def _scan_cells(
+    X: Array, codes: Indices, weights: Floats, start: int, stop: int, cells: Floats
+) -> None:
+    for i in range(start, stop):
+        weight = weights[i] if weights.size else 1.0
+        for j in range(X.shape[1]):
+            if not np.isnan(X[i, j]):
+                _absorb(cells, codes[i], j, weight, np.float64(X[i, j]), 0.0, 0.0)
+
+
+@compiled
+def _scan_entries(
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    codes: Indices,
+    weights: Floats,
+    start: int,
+    stop: int,
+    totals: Floats,
+    stored: Floats,
+    cells: Floats,
+) -> None:
+    for i in range(start, stop):
+        c, weight = codes[i], weights[i] if weights.size else 1.0
+        totals[c] += weight
+        for p in range(indptr[i], indptr[i + 1]):
+            j = np.intp(indices[p])
+            stored[c, j] += weight
+            if not np.isnan(data[p]):
+                _absorb(cells, c, j, weight, np.float64(data[p]), 0.0, 0.0)
+    for c in range(totals.size):
+        for j in range(stored.shape[1]):
+            _absorb(cells, c, j, totals[c] - stored[c, j], 0.0, 0.0, 0.0)

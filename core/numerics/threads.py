@@ -1,0 +1,75 @@
+"""The one thread pool that every routine shares."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+
+T = TypeVar("T")
+
+# Waking a thread costs about 0.1 ms, so a part should hold a few times that.
+_PART_NANOSECONDS = 250_000
+_MOST_PARTS = 32
+
+
+@cache
+def thread_count() -> int:
+    """The cores this process may use, container limits included."""
+    return int(joblib.cpu_count())
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(thread_count() - 1, 1), thread_name_prefix="core")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def map_parts(work: Callable[[int], T], count: int) -> list[T]:
+    """Return `work(0) … work(count - 1)`, computed by the caller and whichever threads are free.
+
+    The caller never waits for a thread that has not started, so calls may nest.
+    """
+    results: list[Any] = [None] * count
+    pending = iter(range(count))
+
+    def drain() -> None:
+        try:
+            for part in pending:
+                results[part] = work(part)
+        finally:
+            for _ in pending:  # after a failure, no thread starts another part
+                pass
+
+    helpers = [_pool().submit(drain) for _ in range(min(count, thread_count()) - 1)]
+    try:
+        drain()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results
+
+
+def map_ranges(
+    work: Callable[[int, int], T],
+    size: int,
+    nanoseconds: float,
+    *,
+    multiple: int = 1,
+    longest: int | None = None,
+) -> list[T]:
+    """Split `range(size)` by the estimated total cost and call `work(start, stop)` on each part.
+
+    The split does not depend on the number of cores, so neither does any result.
+    """
+    if nanoseconds < 2 * _PART_NANOSECONDS and (longest is None or size <= longest):
+        return [work(0, size)]
+    parts = min(max(int(nanoseconds / _PART_NANOSECONDS) // 2 * 2, 1), _MOST_PARTS)
+    step = min(-(-size // parts), longest or size)
+    step = -(-step // multiple) * multiple
+    return map_parts(lambda i: work(i * step, min((i + 1) * step, size)), -(-size // step))
