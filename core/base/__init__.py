@@ -1,0 +1,1 @@
+"""What every estimator is built from: parameters, input checks, errors and saving."""

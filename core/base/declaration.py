@@ -1,0 +1,96 @@
+"""An estimator is declared once; its constructor, checks, schema and reference follow from that."""
+
+import ast
+import dataclasses
+import inspect
+import itertools
+import sys
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, dataclass_transform
+
+from annotated_types import Ge, Gt
+
+from core.base.constraints import Constraint, constraint
+
+T = TypeVar("T")
+_once_a_class: Callable[[Callable[[Any], T]], Callable[[type], T]] = cache
+
+LOCAL = "local"
+"""In `Annotated`, marks a parameter that means something only inside the caller's process."""
+
+Positive: TypeAlias = Annotated[float, Gt(0)]
+NonNegative: TypeAlias = Annotated[float, Ge(0)]
+
+REQUIRED = dataclasses.MISSING
+
+
+class Parameter(NamedTuple):
+    """One constructor parameter."""
+
+    name: str
+    annotation: Any
+    default: Any
+    constraint: Constraint
+
+
+class derived(cached_property[T]):
+    """An attribute computed from the fitted ones: built after a fit or a load, and never saved."""
+
+
+def fitted(*, init: Literal[False] = False) -> Any:
+    """Declare an attribute that `fit` sets. It is public if its name ends in an underscore."""
+    return dataclasses.field(init=init)
+
+
+_HOMES: dict[type, str] = {}
+
+
+@dataclass_transform(
+    kw_only_default=True, eq_default=False, field_specifiers=(fitted, dataclasses.field)
+)
+def estimator(cls: type[T]) -> type[T]:
+    """Make each annotated class attribute a keyword parameter, described by the string below it."""
+    _HOMES[cls] = cls.__module__
+    return dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+@_once_a_class
+def parameters(cls: Any) -> tuple[Parameter, ...]:
+    """A class's parameters, its own before those it inherits."""
+    fields = sorted(
+        dataclasses.fields(cls), key=lambda field: field.name not in cls.__annotations__
+    )
+    return tuple(
+        Parameter(field.name, field.type, field.default, constraint(field.type))
+        for field in fields
+        if field.init
+    )
+
+
+@_once_a_class
+def derived_names(cls: type) -> tuple[str, ...]:
+    """A class's `derived` attributes."""
+    return tuple(name for name, _ in inspect.getmembers(cls, lambda m: isinstance(m, derived)))
+
+
+def fitted_names(cls: Any) -> list[str]:
+    """A class's public fitted attributes that hold data."""
+    fields = [field.name for field in dataclasses.fields(cls) if not field.init]
+    properties = [name for name, _ in inspect.getmembers(cls, lambda m: isinstance(m, property))]
+    return sorted({name for name in fields + properties if name[-1] == "_" and name[0] != "_"})
+
+
+@_once_a_class
+def descriptions(cls: type) -> dict[str, str]:
+    """The string that stands under each declared attribute in the source."""
+    found = {}
+    for base in reversed([base for base in cls.__mro__ if base in _HOMES]):
+        tree = ast.parse(inspect.getsource(sys.modules[_HOMES[base]]))
+        classes = (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+        body = next(node.body for node in classes if node.name == base.__name__)
+        for first, second in itertools.pairwise(body):
+            match first, second:
+                case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = " ".join(text.split())
+    return found

@@ -1,0 +1,29 @@
+"""Every error and warning that the library raises."""
+
+
+class CoreError(Exception):
+    """The root of the library's errors."""
+
+
+class ParameterError(CoreError, ValueError, TypeError):
+    """A parameter has a value that it cannot take."""
+
+
+class InputError(CoreError, ValueError, TypeError):
+    """The data cannot be used as it is."""
+
+
+class NotFittedError(CoreError, ValueError, AttributeError):
+    """The estimator was used before `fit`."""
+
+
+class FormatError(CoreError):
+    """A saved model comes from a newer release."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver stopped before it reached its tolerance."""
+
+
+class DataConversionWarning(UserWarning):
+    """The data was reshaped to fit."""

@@ -1,0 +1,218 @@
+"""The base of every estimator: parameters, the flow of a fit and of a call, and saving."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from core.base import sklearn_protocol
+from core.base.declaration import derived_names, estimator, fitted, parameters
+from core.base.errors import FormatError, InputError, NotFittedError, ParameterError
+from core.base.inputs import Accepts, Names, naming_bad_cells, non_finite_error, read_matrix
+from core.base.table import listed, shown
+from core.base.targets import Weights, read_weights
+from core.numerics.arrays import Array, Matrix, NonFiniteError
+from core.numerics.finite import require_finite
+
+T = TypeVar("T")
+
+FORMAT = 1
+"""The version of what `__getstate__` returns."""
+
+_DENSE_ONLY = Accepts()
+
+
+@estimator
+class Estimator:
+    """A subclass declares its parameters and writes `_fit`; its role gives the public methods."""
+
+    n_features_in_: int = fitted()
+    """The number of columns seen in `fit`."""
+    feature_names_in_: Array = fitted()
+    """Their names, if they had any."""
+
+    _role: ClassVar[str | None] = None
+    _checks_values: ClassVar[bool] = False
+    """Whether its own passes over X raise `NonFiniteError`, so that X needs no separate scan."""
+
+    @property
+    def accepts(self) -> Accepts:
+        """What it takes as X."""
+        return _DENSE_ONLY
+
+    @property
+    def roles(self) -> set[str]:
+        """Which of classifier, regressor, transformer and selector it is."""
+        return {role for base in type(self).__mro__ if (role := vars(base).get("_role"))}
+
+    @property
+    def needs_target(self) -> bool:
+        """Whether `fit` must be given y."""
+        return not self.roles.isdisjoint(("classifier", "regressor"))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name; if `deep`, those of nested estimators too, as `outer__inner`."""
+        params = {p.name: getattr(self, p.name) for p in parameters(type(self))}
+        for name, child in self._children().items() if deep else ():
+            params[name] = child
+            if hasattr(child, "get_params"):
+                params |= {f"{name}__{key}": value for key, value in child.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, nested ones as `outer__inner`."""
+        own = self.get_params(deep=False)
+        for key in sorted(params, key=lambda key: (key not in own, "__" in key)):
+            name, _, inner = key.partition("__")
+            if key in own:
+                setattr(self, key, params[key])
+            elif name not in self._children():
+                raise ParameterError(
+                    f"{type(self).__name__} has no parameter {key!r}; it has {', '.join(own)}."
+                )
+            elif inner:
+                self._children()[name].set_params(**{inner: params[key]})
+            else:
+                self._replace_child(name, params[key])
+        return self
+
+    def check_params(self) -> None:
+        """Raise `ParameterError` unless every parameter is allowed. `fit` does this first."""
+        for name, _, default, constraint in parameters(type(self)):
+            value = getattr(self, name)
+            if value is not default and not constraint.allows(value):
+                raise ParameterError(
+                    f"{type(self).__name__}: {name} must be {constraint.wording}; "
+                    f"got {shown(value)}."
+                )
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from the rows of X. A weight stands for that many copies of its row."""
+        return self._learn(self._fit, X, y, sample_weight, self._read_target)
+
+    def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
+        raise NotImplementedError
+
+    def _read_target(self, y: Any, rows: int, weights: Weights) -> Any:
+        return y
+
+    def _children(self) -> dict[str, Any]:
+        params = self.get_params(deep=False).items()
+        return {name: value for name, value in params if hasattr(value, "get_params")}
+
+    def _replace_child(self, name: str, child: Any) -> None:
+        setattr(self, name, child)
+
+    def _learn(
+        self,
+        learn: Callable[[Matrix, Any, Weights], None],
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        read_target: Callable[[Any, int, Weights], Any],
+        resume: bool = False,
+    ) -> Self:
+        """Check everything, call `learn`, and record the columns unless it resumes a fit."""
+        self.check_params()
+        accepts = self.accepts
+        matrix, names = read_matrix(X, accepts)
+        if resume:
+            self._check_columns(matrix, names)
+        weights = read_weights(sample_weight, matrix.shape[0])
+        target = read_target(y, matrix.shape[0], weights)
+        with naming_bad_cells(matrix, accepts, names):
+            if not self._checks_values:
+                require_finite(matrix, accepts.missing)
+            learn(matrix, target, weights)
+        if not resume:
+            self.n_features_in_ = matrix.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            if names is not None:
+                self.feature_names_in_ = np.array(names, dtype=object)
+        self._derive()
+        return self
+
+    def _apply(self, method: Callable[[Matrix], T], X: Any, width: int | None = None) -> T:
+        """Check X against the training columns, or against a plain `width`, and call `method`."""
+        self._require_fitted()
+        accepts = self.accepts
+        matrix, names = read_matrix(X, accepts)
+        if names is not None or matrix.shape[1] != (width or self.n_features_in_):
+            self._check_columns(matrix, names, width)
+        try:
+            if not self._checks_values:
+                require_finite(matrix, accepts.missing)
+            return method(matrix)
+        except NonFiniteError:
+            known = None if width else getattr(self, "feature_names_in_", None)
+            raise non_finite_error(matrix, accepts, names or known) from None
+
+    def _check_columns(self, X: Matrix, names: Names | None, width: int | None = None) -> None:
+        known = None if width else getattr(self, "feature_names_in_", None)
+        if names is not None and known is not None and list(names) != known.tolist():
+            absent, unseen = sorted(set(known) - set(names)), sorted(set(names) - set(known))
+            causes = [f"it lacks {listed(absent)}"] * bool(absent)
+            causes += [f"it adds {listed(unseen)}"] * bool(unseen)
+            cause = " and ".join(causes) or "their order differs"
+            raise InputError(f"The feature names of X are not those seen in fit: {cause}.")
+        if X.shape[1] != (width := width or self.n_features_in_):
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{width} features as input."
+            )
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            error = sklearn_protocol.recognisable(NotFittedError)
+            raise error(f"This {type(self).__name__} is not fitted yet: call fit first.")
+
+    def _derive(self) -> None:
+        names = derived_names(type(self))
+        for name in names:
+            vars(self).pop(name, None)
+        for name in names:
+            getattr(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        skipped = derived_names(type(self))
+        return {"_format": FORMAT} | {k: v for k, v in vars(self).items() if k not in skipped}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["_format"] > FORMAT:
+            raise FormatError(
+                f"This {type(self).__name__} was saved in format {state['_format']}, and this "
+                f"release reads up to format {FORMAT}: upgrade fitserve."
+            )
+        vars(self).update({key: value for key, value in state.items() if key != "_format"})
+        if "n_features_in_" in state:
+            self._derive()
+
+    def __repr__(self) -> str:
+        values = ((p, repr(getattr(self, p.name))) for p in parameters(type(self)))
+        changed = (f"{p.name}={value}" for p, value in values if value != repr(p.default))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        return sklearn_protocol.tags(self.roles, self.accepts, self.needs_target)
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**clone(self.get_params(deep=False)))
+
+
+def clone(estimator: Any) -> Any:
+    """An unfitted estimator with the same parameters. Containers are cloned item by item."""
+    if type(estimator) is dict:
+        return {key: clone(value) for key, value in estimator.items()}
+    if type(estimator) in (list, tuple):
+        return type(estimator)(map(clone, estimator))
+    if isinstance(estimator, type):
+        return estimator
+    if hasattr(estimator, "__sklearn_clone__"):
+        return estimator.__sklearn_clone__()
+    if hasattr(estimator, "get_params"):
+        return type(estimator)(**clone(estimator.get_params(deep=False)))
+    return copy.deepcopy(estimator)

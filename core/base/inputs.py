@@ -1,0 +1,147 @@
+"""Turns what a caller passes as X into a matrix, or says why it cannot."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from core.base.errors import InputError
+from core.base.table import Table, position
+from core.numerics.arrays import Array, Matrix, NonFiniteError
+from core.numerics.finite import require_finite
+
+Names = tuple[str, ...]
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Accepts(NamedTuple):
+    """What an estimator takes as X, beyond a dense matrix of finite numbers."""
+
+    sparse: bool = False
+    missing: bool = False
+    vector: bool = False
+    """A flat array, as the only column."""
+    pairwise: bool = False
+    """The columns stand for the training rows."""
+
+
+def read_matrix(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
+    """X as a contiguous float matrix or canonical CSR, and its column names if it has any.
+
+    The values are not looked at: see `check_values`.
+    """
+    names = None
+    if type(X) is not np.ndarray:
+        if sp.issparse(X):
+            X = _read_sparse(X, accepts)
+            _require_cells(X.shape)
+            return X, None
+        X, names = _read_other(X)
+    if X.ndim == 1 and accepts.vector:
+        X = X[:, np.newaxis]
+    if X.ndim != 2:
+        raise InputError(
+            f"X must have rows and columns, but has {X.ndim} dimension(s). Reshape your data: "
+            "X.reshape(-1, 1) is one column, and X.reshape(1, -1) is one row."
+        )
+    if X.dtype not in _FLOATS:
+        X = _as_floats(X)
+    if not X.size:
+        _require_cells(X.shape)
+    return (X if X.flags.forc else np.ascontiguousarray(X)), names
+
+
+def check_values(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> None:
+    """Refuse infinities, and gaps unless they are accepted, by row and column."""
+    try:
+        require_finite(X, accepts.missing)
+    except NonFiniteError:
+        raise non_finite_error(X, accepts, names) from None
+
+
+@contextmanager
+def naming_bad_cells(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> Iterator[None]:
+    """Turn a routine's `NonFiniteError` into a message that names the cell."""
+    try:
+        yield
+    except NonFiniteError:
+        raise non_finite_error(X, accepts, names) from None
+
+
+def non_finite_error(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> InputError:
+    """Why a routine did not get a finite result from X."""
+    values = X if isinstance(X, np.ndarray) else X.data
+    bad = np.isinf(values) if accepts.missing else ~np.isfinite(values)
+    if not bad.any():
+        return InputError("The computation overflowed: the data or a parameter is too large.")
+    first = int(bad.argmax())
+    if isinstance(X, np.ndarray):
+        row, column = divmod(first, X.shape[1])
+    else:
+        row, column = int(np.searchsorted(X.indptr, first, "right")) - 1, int(X.indices[first])
+    what = "A missing value (NaN)" if np.isnan(X[row, column]) else "An infinite value"
+    where = position(row, column if names is None else names[column])
+    count = f" X has {bad.sum()} such cells." if bad.sum() > 1 else ""
+    return InputError(f"{what} is in {where}, where a finite number is needed.{count}")
+
+
+def _require_cells(shape: tuple[int, ...]) -> None:
+    if not shape[0]:
+        raise InputError("X has no rows.")
+    if not shape[1]:
+        raise InputError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+
+
+def _read_sparse(X: Any, accepts: Accepts) -> Matrix:
+    if not accepts.sparse:
+        raise InputError("This estimator, as set up, cannot take sparse input; pass X.toarray().")
+    if X.ndim != 2:
+        raise InputError("Sparse X must have rows and columns.")
+    X = X.tocsr()
+    if X.dtype not in _FLOATS:
+        X = type(X)((_as_floats(X.data), X.indices, X.indptr), shape=X.shape)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _read_other(X: Any) -> tuple[Array, Names | None]:
+    if isinstance(X, Table):
+        return X.to_matrix(), X.names
+    if hasattr(X, "iloc") and X.ndim == 2:
+        labels = tuple(X.columns.tolist())
+        names = labels if set(map(type, labels)) == {str} else None
+        if all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in set(X.dtypes)):
+            return X.to_numpy(), names
+        return Table.from_pandas(X).to_matrix(), names
+    if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", ())) == 2:
+        import pyarrow as pa
+
+        return _read_other(Table.from_arrow(pa.table(X)))
+    if isinstance(X, np.ma.MaskedArray):
+        return X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan), None
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise _ragged_error(X) from None
+    return (np.asarray(X, dtype=object) if array.dtype.kind in "US" else array), None
+
+
+def _ragged_error(rows: Any) -> InputError:
+    widths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    for row, width in enumerate(widths):
+        if width != widths[0]:
+            return InputError(f"X is ragged: {position(row)} has {width} values, not {widths[0]}.")
+    return InputError("The cells of X must be single numbers.")
+
+
+def _as_floats(X: Array) -> Array:
+    if X.dtype.kind in "fiub":
+        return X.astype(np.float32 if X.dtype.kind == "f" and X.itemsize <= 4 else np.float64)
+    if X.dtype.kind == "c":
+        raise InputError("Complex data not supported: X must hold real numbers.")
+    return Table.from_rows([f"x{j}" for j in range(X.shape[1])], X.tolist()).to_matrix()

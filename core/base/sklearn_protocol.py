@@ -1,0 +1,70 @@
+"""Everything that scikit-learn asks of a foreign estimator. It is never imported unasked."""
+
+import sys
+from collections.abc import Collection
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+if TYPE_CHECKING:
+    from core.base.inputs import Accepts
+
+E = TypeVar("E", bound=Exception)
+
+
+def tags(roles: Collection[str], accepts: "Accepts", needs_target: bool) -> Any:
+    """The answer to `__sklearn_tags__`."""
+    from sklearn import utils
+
+    return utils.Tags(
+        estimator_type=next((role for role in ("classifier", "regressor") if role in roles), None),
+        target_tags=utils.TargetTags(required=needs_target),
+        classifier_tags=utils.ClassifierTags() if "classifier" in roles else None,
+        regressor_tags=utils.RegressorTags() if "regressor" in roles else None,
+        transformer_tags=(
+            utils.TransformerTags(preserves_dtype=["float64", "float32"])
+            if "transformer" in roles
+            else None
+        ),
+        input_tags=utils.InputTags(
+            one_d_array=accepts.vector,
+            two_d_array=not accepts.vector,
+            sparse=accepts.sparse,
+            allow_nan=accepts.missing,
+            pairwise=accepts.pairwise,
+        ),
+    )
+
+
+def describe_foreign(model: Any) -> tuple[set[str], dict[str, bool]]:
+    """The roles of an estimator that is not ours, and the fields of its `Accepts`."""
+    roles = {"transformer"} if hasattr(model, "transform") else set()
+    if not hasattr(model, "__sklearn_tags__"):
+        return roles, {"sparse": True, "missing": True}
+    found = model.__sklearn_tags__()
+    takes = found.input_tags
+    roles |= {found.estimator_type} & {"classifier", "regressor"}
+    return roles, {"sparse": takes.sparse, "missing": takes.allow_nan, "pairwise": takes.pairwise}
+
+
+def is_fitted(model: Any) -> bool:
+    """Whether any estimator that keeps scikit-learn's conventions can be used."""
+    if hasattr(model, "__sklearn_is_fitted__"):
+        return bool(model.__sklearn_is_fitted__())
+    if hasattr(model, "__sklearn_tags__") and not model.__sklearn_tags__().requires_fit:
+        return True
+    return any(name.endswith("_") and not name.startswith("__") for name in vars(model))
+
+
+def recognisable(kind: type[E]) -> type[E]:
+    """Our error or warning class, made a kind of its namesake too if scikit-learn is in use.
+
+    That way `except` clauses and warning filters written for scikit-learn keep working.
+    """
+    theirs = sys.modules.get("sklearn.exceptions")
+    return cast(type[E], _both(cast(Any, kind), getattr(theirs, kind.__name__))) if theirs else kind
+
+
+@cache
+def _both(ours: type, theirs: type) -> type:
+    members = {"__module__": ours.__module__, "__reduce__": lambda self: (ours, self.args)}
+    return type(ours.__name__, (ours, theirs), members)

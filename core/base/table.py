@@ -1,0 +1,211 @@
+"""Mixed data: a table of named, typed columns."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from types import NoneType
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from core.base.errors import InputError
+from core.numerics.arrays import Array, Mask
+
+Kind: TypeAlias = Literal["integer", "number", "boolean", "text", "datetime"]
+
+_KINDS: dict[str, Kind] = {
+    "i": "integer",
+    "u": "integer",
+    "f": "number",
+    "b": "boolean",
+    "M": "datetime",
+}
+_NOUNS = {"integer": "a number", "number": "a number", "boolean": "true or false", "text": "text"}
+
+
+def position(row: int, column: str | int | None = None) -> str:
+    """Where a cell is, in the words of every error message."""
+    return f"row {row} (counting from 0)" + ("" if column is None else f", column {column!r}")
+
+
+def shown(value: Any) -> str:
+    """A user's value, short enough for a message."""
+    text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def listed(values: Sequence[Any] | Array, most: int = 10) -> str:
+    """The first few of a user's values."""
+    rest = f" and {len(values) - most} more" if len(values) > most else ""
+    return ", ".join(map(shown, values[:most])) + rest
+
+
+class Column(NamedTuple):
+    """One column. Text is held as codes into `categories`."""
+
+    kind: Kind
+    values: Array
+    missing: Mask | None = None
+    """Set where there is no value, whatever `values` holds there; None if there is no gap."""
+    categories: tuple[str, ...] = ()
+
+    @classmethod
+    def from_cells(cls, name: str, cells: Sequence[Any]) -> "Column":
+        """A column of Python values, where None and NaN are gaps. Mixed types are refused."""
+        types = set(map(type, cells))
+        missing = None
+        if NoneType in types or (float in types and len(types) > 1):
+            missing = np.array([cell is None or cell != cell for cell in cells], bool)
+            cells = [None if gap else cell for cell, gap in zip(cells, missing, strict=True)]
+            types = set(map(type, cells)) - {NoneType}
+        kinds = set(map(_kind_of, types))
+        if None in kinds or len({_NOUNS[kind] for kind in kinds if kind}) > 1:
+            raise _mixed_error(name, cells)
+        missing = missing if missing is not None and missing.any() else None
+        if kinds == {"text"}:
+            codes: dict[str, int] = {}
+            values = [0 if cell is None else codes.setdefault(cell, len(codes)) for cell in cells]
+            return cls("text", np.array(values, np.int32), missing, tuple(codes))
+        filled = cells if missing is None else [cell or 0 for cell in cells]
+        dtype = bool if kinds == {"boolean"} else np.int64 if kinds == {"integer"} else np.float64
+        try:
+            return cls.from_array(np.array(filled, dtype), missing)
+        except OverflowError:
+            row = max(range(len(filled)), key=lambda i: abs(filled[i]))
+            raise InputError(f"The integer in {position(row, name)} is too large.") from None
+
+    @classmethod
+    def from_array(cls, values: Array, missing: Mask | None = None) -> "Column":
+        """A column of numbers, flags or datetimes, where NaN and NaT are gaps too."""
+        if values.dtype.kind in "fM" and (gaps := np.isnan(values)).any():
+            missing = gaps if missing is None else gaps | missing
+        return cls(_KINDS[values.dtype.kind], values, missing)
+
+    @classmethod
+    def from_arrow(cls, name: str, array: Any) -> "Column":
+        """A column from a chunked Arrow array."""
+        import pyarrow as pa
+
+        kind = array.type
+        if pa.types.is_dictionary(kind):
+            return cls.from_arrow(name, array.cast(kind.value_type))
+        if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+            return cls.from_arrow(name, array.cast(pa.float64()))
+        missing = array.is_null().to_numpy() if array.null_count else None
+        if kind in (pa.string(), pa.large_string(), pa.string_view()):
+            coded = array.cast(pa.large_string()).combine_chunks().dictionary_encode()
+            codes = coded.indices.fill_null(0).to_numpy()
+            return cls("text", codes, missing, tuple(coded.dictionary.to_pylist()))
+        if pa.types.is_boolean(kind) or pa.types.is_integer(kind):
+            array = array if missing is None else array.fill_null(pa.scalar(0).cast(kind))
+        elif not (
+            pa.types.is_floating(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+        ):
+            raise InputError(f"Column {name!r} has the type {kind}, which is not supported.")
+        return cls.from_array(array.to_numpy(), missing)
+
+    def decoded(self) -> Array:
+        """The values, with text spelled out."""
+        if self.kind == "text":
+            return np.array(self.categories or ("",), dtype=object)[self.values]
+        return self.values
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of one length, with distinct names."""
+
+    names: tuple[str, ...]
+    columns: tuple[Column, ...]
+
+    def __post_init__(self) -> None:
+        require_distinct(self.names)
+
+    @classmethod
+    def from_rows(cls, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> "Table":
+        """A table from rows of Python values, each as long as `names`."""
+        return cls(tuple(names), tuple(map(Column.from_cells, names, zip(*rows, strict=True))))
+
+    @classmethod
+    def from_arrow(cls, table: Any) -> "Table":
+        """A table from an Arrow table."""
+        names = tuple(table.column_names)
+        return cls(names, tuple(map(Column.from_arrow, names, table.columns)))
+
+    @classmethod
+    def from_pandas(cls, frame: Any) -> "Table":
+        """A table from a pandas data frame."""
+        columns = (
+            Column.from_array(series.to_numpy())
+            if isinstance(series.dtype, np.dtype) and series.dtype.kind in _KINDS
+            else Column.from_cells(str(name), series.to_numpy(object, na_value=None).tolist())
+            for name, series in frame.items()
+        )
+        return cls(tuple(map(str, frame.columns)), tuple(columns))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return len(self.columns[0].values) if self.columns else 0, len(self.columns)
+
+    def to_matrix(self) -> Array:
+        """The table as floats, with NaN for gaps. Text and dates are refused by name."""
+        pairs = list(zip(self.names, self.columns, strict=True))
+        if others := [(name, c) for name, c in pairs if c.kind in ("text", "datetime")]:
+            raise _not_numbers_error(others)
+        single = all(column.values.dtype == np.float32 for column in self.columns)
+        matrix = np.empty(self.shape, np.float32 if single else np.float64)
+        for j, column in enumerate(self.columns):
+            matrix[:, j] = column.values
+            if column.missing is not None:
+                matrix[column.missing, j] = np.nan
+        return matrix
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    """Refuse column names that repeat."""
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"More than one column is named {listed(repeated)}.")
+
+
+def _kind_of(kind: type) -> Kind | None:
+    if issubclass(kind, bool | np.bool_):
+        return "boolean"
+    if issubclass(kind, Real):
+        return "integer" if issubclass(kind, Integral) else "number"
+    return "text" if issubclass(kind, str) else None
+
+
+def _mixed_error(name: str, cells: Sequence[Any]) -> InputError:
+    nouns = {i: _NOUNS.get(_kind_of(type(c)) or "") for i, c in enumerate(cells) if c is not None}
+    counts = Counter(noun for noun in nouns.values() if noun)
+    usual = max(counts, key=lambda noun: (counts[noun], noun == "a number"), default="a number")
+    row = next(i for i, noun in nouns.items() if noun != usual)
+    rule = "" if nouns[row] else " Each cell of the argument must be a string, a flag or a number."
+    return InputError(
+        f"Found {shown(cells[row])} in {position(row, name)}, which should be {usual}.{rule}"
+    )
+
+
+def _not_numbers_error(columns: list[tuple[str, Column]]) -> InputError:
+    name, column = columns[0]
+    present = np.ones(len(column.values), bool) if column.missing is None else ~column.missing
+    if column.kind == "text":  # in a column of numbers with a stray word, show the word
+        words = (
+            present & np.array([not _is_number(text) for text in column.categories])[column.values]
+        )
+        present = words if words.any() else present
+    row = int(present.argmax())
+    more = f" Also not numeric: {listed([name for name, _ in columns[1:]])}." if columns[1:] else ""
+    found = shown(column.decoded()[row])
+    return InputError(f"Found {found} in {position(row, name)}, which should be a number.{more}")
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

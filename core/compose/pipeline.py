@@ -1,0 +1,263 @@
+"""A chain of transformers that ends in any estimator."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import field
+from functools import partial
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from core.base import progress
+from core.base.declaration import estimator
+from core.base.errors import InputError, ParameterError
+from core.base.estimator import Estimator
+from core.base.inputs import Accepts, check_values, read_matrix
+from core.base.sklearn_protocol import describe_foreign, is_fitted
+from core.base.table import listed
+from core.base.targets import weight_argument
+from core.numerics.arrays import Array
+from core.roles.transformers import Container
+
+Steps: TypeAlias = Sequence[tuple[str, Any]]
+
+
+class NamedSteps(dict[str, Any]):
+    """Steps by key or by attribute."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+def _final_method(name: str) -> Any:
+    """A method that the pipeline has exactly when its last step does."""
+
+    def bind(self: "Pipeline") -> Callable[..., Any]:
+        last = self.steps[-1][1]
+        method = (lambda X: X) if name == "transform" and _is_skipped(last) else getattr(last, name)
+        return partial(self._through, method)
+
+    return property(bind, doc=f"Transform X, then call `{name}` of the last step.")
+
+
+@estimator
+class Pipeline(Estimator):
+    """Passes data through each step in turn, in fitting and in use."""
+
+    steps: Steps = field(kw_only=False)
+    """The steps, in order. All but the last are transformers."""
+
+    predict = _final_method("predict")
+    predict_proba = _final_method("predict_proba")
+    predict_log_proba = _final_method("predict_log_proba")
+    predict_joint_log_proba = _final_method("predict_joint_log_proba")
+    decision_function = _final_method("decision_function")
+    score_samples = _final_method("score_samples")
+    transform = _final_method("transform")
+
+    @property
+    def named_steps(self) -> NamedSteps:
+        """The steps by name."""
+        return NamedSteps(self.steps)
+
+    @property
+    def classes_(self) -> Array:
+        """The labels of the last step."""
+        return np.asarray(self.steps[-1][1].classes_)
+
+    @property
+    def n_features_in_(self) -> int:  # type: ignore[misc, override]
+        """The number of columns seen in `fit`."""
+        return int(self._first().n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Array:  # type: ignore[misc, override]
+        """Their names, if they had any."""
+        return np.asarray(self._first().feature_names_in_)
+
+    @property
+    def accepts(self) -> Accepts:
+        each = [_describe(step)[1] for step in self._active()] or [Accepts(True, True)]
+        sparse, missing = all(a.sparse for a in each), all(a.missing for a in each)
+        return each[0]._replace(sparse=sparse, missing=missing)
+
+    @property
+    def roles(self) -> set[str]:
+        last = self.steps[-1][1]
+        return {"transformer"} if _is_skipped(last) else _describe(last)[0] - {"selector"}
+
+    @property
+    def needs_target(self) -> bool:
+        steps = self._active()
+        return super().needs_target or any(getattr(step, "needs_target", False) for step in steps)
+
+    def check_params(self) -> None:
+        super().check_params()
+        if not len(self.steps):
+            raise ParameterError("Pipeline: steps is empty.")
+        counts = Counter(name for name, _ in self.steps)
+        if bad := [name for name, n in counts.items() if n > 1 or "__" in name or name == "steps"]:
+            raise ParameterError(
+                f"Pipeline: a step name cannot repeat, hold '__' or be 'steps': {listed(bad)}."
+            )
+        for index, (name, step) in enumerate(self.steps, 1):
+            needed = ("fit",) if index == len(self.steps) else ("fit", "transform")
+            if not _is_skipped(step) and (lacks := [m for m in needed if not hasattr(step, m)]):
+                raise ParameterError(
+                    f"Pipeline: step {name!r} has no {lacks[0]}, so cannot be there."
+                )
+            if isinstance(step, Estimator):
+                step.check_params()
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
+        """Fit each step on the output of the one before. Weights reach every step.
+
+        `params` are further arguments for the steps' `fit`, named `step__argument`.
+        """
+        self._fit_steps(X, y, sample_weight, params, transform_last=False)
+        return self
+
+    @property
+    def score(self) -> Callable[..., float]:
+        """Transform X, then call `score` of the last step."""
+        method = self.steps[-1][1].score
+
+        def score(X: Any, y: Any = None, sample_weight: Any = None) -> float:
+            return float(self._through(method, X, y, **weight_argument(method, sample_weight)))
+
+        return score
+
+    @property
+    def fit_transform(self) -> Callable[..., Any]:
+        """Fit, and return what the last step makes of the training rows."""
+        self.transform  # noqa: B018 - raises AttributeError if the last step cannot transform
+
+        def fit_transform(X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
+            return self._fit_steps(X, y, sample_weight, params, transform_last=True)
+
+        return fit_transform
+
+    @property
+    def inverse_transform(self) -> Callable[[Any], Any]:
+        """Undo every step, the last first."""
+        methods = [step.inverse_transform for step in reversed(self._active())]
+
+        def inverse_transform(X: Any) -> Any:
+            for method in methods:
+                X = method(X)
+            return X
+
+        return inverse_transform
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the last step's output columns."""
+        for step in self._active():
+            input_features = step.get_feature_names_out(input_features)
+        return np.asarray(input_features, dtype=object)
+
+    def set_output(self, *, transform: Container | None = None) -> Self:
+        """Choose the container that each transformer returns."""
+        for step in self._active():
+            if hasattr(step, "transform"):
+                step.set_output(transform=transform)
+        return self
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, key: int | str | slice) -> Any:
+        if isinstance(key, slice):
+            return type(self)(self.steps[key])
+        return self.named_steps[key] if isinstance(key, str) else self.steps[key][1]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return all(map(is_fitted, self._active()[-1:]))
+
+    def _active(self) -> list[Any]:
+        return [step for _, step in self.steps if not _is_skipped(step)]
+
+    def _first(self) -> Any:
+        return next(iter(self._active()), None)
+
+    def _children(self) -> dict[str, Any]:
+        try:
+            return dict(self.steps)
+        except (TypeError, ValueError):  # parameters are checked in fit, not before
+            return {}
+
+    def _replace_child(self, name: str, child: Any) -> None:
+        self.steps = [(own, child if own == name else step) for own, step in self.steps]
+
+    def _fit_steps(
+        self, X: Any, y: Any, weights: Any, params: dict[str, Any], transform_last: bool
+    ) -> Any:
+        self.check_params()
+        active = {name: step for name, step in self.steps if not _is_skipped(step)}
+        arguments = {name: weight_argument(step.fit, weights) for name, step in active.items()}
+        for key, value in params.items():
+            name, _, argument = key.partition("__")
+            if name not in active or not argument:
+                raise ParameterError(f"Pipeline.fit takes step__argument; {key!r} names no step.")
+            arguments[name][argument] = value
+        data = X
+        # The last step is usually nearly all of the work.
+        marks = [*np.linspace(0, 0.1 if len(active) > 1 else 0, len(active)), 1.0]
+        try:
+            for index, (name, step) in enumerate(active.items()):
+                with progress.stage(marks[index], marks[index + 1]):
+                    if name == self.steps[-1][0] and not transform_last:
+                        step.fit(data, y, **arguments[name])
+                    elif hasattr(step, "fit_transform"):
+                        data = step.fit_transform(data, y, **arguments[name])
+                    else:
+                        data = step.fit(data, y, **arguments[name]).transform(data)
+        except InputError:
+            self._blame_the_input(X)
+            raise
+        return data
+
+    def _through(self, method: Callable[..., Any], X: Any, *args: Any, **kwargs: Any) -> Any:
+        data = X
+        try:
+            for _, step in self.steps[:-1]:
+                if not _is_skipped(step):
+                    data = step.transform(data)
+            return method(data, *args, **kwargs)
+        except InputError:
+            self._blame_the_input(X)
+            raise
+
+    def _blame_the_input(self, X: Any) -> None:
+        """A gap that a later step refused is reported by its place in the caller's own table."""
+        if all(isinstance(step, Estimator) for step in self._active()):
+            matrix, names = read_matrix(X, self.accepts)
+            check_values(matrix, self.accepts, names or getattr(self, "feature_names_in_", None))
+
+
+def make_pipeline(*steps: Any) -> Pipeline:
+    """A pipeline whose steps are named after their types, numbered where a type repeats."""
+    names = step_names([step if isinstance(step, str) else type(step).__name__ for step in steps])
+    return Pipeline(list(zip(names, steps, strict=True)))
+
+
+def step_names(types: Sequence[str]) -> list[str]:
+    """The default name of each step, from the names of their types."""
+    names = [name.lower() for name in types]
+    totals, seen = Counter(names), Counter[str]()
+    for index, name in enumerate(names):
+        seen[name] += 1
+        names[index] = f"{name}-{seen[name]}" if totals[name] > 1 else name
+    return names
+
+
+def _is_skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def _describe(step: Any) -> tuple[set[str], Accepts]:
+    if isinstance(step, Estimator):
+        return step.roles, step.accepts
+    roles, accepts = describe_foreign(step)
+    return roles, Accepts(**accepts)

@@ -1,0 +1,1 @@
+"""Scores for columns, and selectors that keep the best."""

@@ -1,0 +1,1 @@
+"""Measures of a fitted model, and the scorers that name them."""

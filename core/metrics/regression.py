@@ -1,0 +1,91 @@
+"""Measures of predicted numbers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from core.base.errors import InputError
+from core.base.targets import read_numbers, read_weights
+from core.numerics.arrays import Floats
+
+
+class Errors(NamedTuple):
+    """The true and the predicted value of each row that has weight."""
+
+    actual: Floats
+    predicted: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, y: Any, predictions: Any, sample_weight: Any = None) -> "Errors":
+        """Check the arguments of a measure."""
+        predicted = read_numbers(predictions, None, "The prediction")
+        weights = read_weights(sample_weight, len(predicted))
+        weights = np.ones(len(predicted)) if weights is None else weights
+        kept = weights > 0
+        return cls(read_numbers(y, len(predicted))[kept], predicted[kept], weights[kept])
+
+    def r2(self) -> float:
+        """One minus the squared error's share of the variance."""
+        return self._explained(self.mean_squared_error()) if len(self.actual) > 1 else np.nan
+
+    def explained_variance(self) -> float:
+        """As `r2`, but a constant bias is forgiven."""
+        return self._explained(self._variance(self.actual - self.predicted))
+
+    def mean_squared_error(self) -> float:
+        """The mean of the squared errors."""
+        return self._mean(np.square(self.actual - self.predicted))
+
+    def root_mean_squared_error(self) -> float:
+        """Its square root."""
+        return float(np.sqrt(self.mean_squared_error()))
+
+    def mean_squared_log_error(self) -> float:
+        """The mean squared error of log(1 + value)."""
+        if min(self.actual.min(), self.predicted.min()) <= -1:
+            raise InputError("A logarithmic error needs y and the predictions to be above -1.")
+        return self._mean(np.square(np.log1p(self.actual) - np.log1p(self.predicted)))
+
+    def root_mean_squared_log_error(self) -> float:
+        """Its square root."""
+        return float(np.sqrt(self.mean_squared_log_error()))
+
+    def mean_absolute_error(self) -> float:
+        """The mean size of an error."""
+        return self._mean(self._sizes())
+
+    def mean_absolute_percentage_error(self) -> float:
+        """The mean size of an error as a fraction of the true value."""
+        return self._mean(self._sizes() / np.maximum(np.abs(self.actual), np.finfo(float).eps))
+
+    def median_absolute_error(self) -> float:
+        """The median size of an error."""
+        sizes = self._sizes()
+        order = np.argsort(sizes)
+        running = np.cumsum(self.weights[order])
+        low, high = (np.searchsorted(running, running[-1] / 2, side) for side in ("left", "right"))
+        return float(sizes[order[[low, high]]].mean())
+
+    def max_error(self) -> float:
+        """The size of the worst error."""
+        return float(self._sizes().max())
+
+    def _sizes(self) -> Floats:
+        return np.abs(self.actual - self.predicted)
+
+    def _mean(self, values: Floats) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def _variance(self, values: Floats) -> float:
+        shifted = values - values[0]
+        return self._mean(np.square(shifted - self._mean(shifted)))
+
+    def _explained(self, unexplained: float) -> float:
+        variance = self._variance(self.actual)
+        return 1 - unexplained / variance if variance else float(not unexplained)
+
+
+def r2(y: Any, predictions: Any, sample_weight: Any = None) -> float:
+    """The coefficient of determination."""
+    return Errors.of(y, predictions, sample_weight).r2()

@@ -1,0 +1,144 @@
+"""Scorers by name. A higher score is always better, so errors are negated."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from core.base.errors import ParameterError
+from core.base.table import shown
+from core.base.targets import Labels, read_labels_among, read_weights
+from core.metrics import classification, ranking
+from core.metrics.regression import Errors
+from core.numerics.arrays import Array, Floats
+
+
+@dataclass
+class Trial:
+    """A fitted model and labelled rows. Each response is computed once for all scorers."""
+
+    model: Any
+    X: Any
+    y: Any
+    sample_weight: Any = None
+
+    @cached_property
+    def predictions(self) -> Array:
+        """What `predict` gives."""
+        return np.asarray(self.model.predict(self.X))
+
+    @cached_property
+    def probabilities(self) -> Array:
+        """What `predict_proba` gives."""
+        if not hasattr(self.model, "predict_proba"):
+            raise ParameterError("This score needs probabilities, and the model gives none.")
+        return np.asarray(self.model.predict_proba(self.X))
+
+    @cached_property
+    def scores(self) -> Array:
+        """A column for each class, from `decision_function` or else from `predict_proba`."""
+        if not hasattr(self.model, "decision_function"):
+            return self.probabilities
+        scores = np.asarray(self.model.decision_function(self.X))
+        return np.column_stack((-scores, scores)) if scores.ndim == 1 else scores
+
+    def against(self, scores: Array) -> tuple[Labels, Array, Floats]:
+        """The labels, scores and weights of the rows that have weight."""
+        classes = self.model.classes_
+        if scores.shape[1] != len(classes):
+            raise ParameterError("This score needs decision_function_shape='ovr'.")
+        weights = read_weights(1 if self.sample_weight is None else self.sample_weight, len(scores))
+        assert weights is not None
+        codes, kept = read_labels_among(classes, self.y, len(scores), weights).codes, weights > 0
+        return Labels(classes, codes[kept]), scores[kept], weights[kept]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Call it with a fitted model, X and y."""
+
+    name: str
+    measure: Callable[[Trial], float]
+    needs_classes: bool = True
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return self.score(Trial(estimator, X, y, sample_weight))
+
+    def score(self, trial: Trial) -> float:
+        """The score of a trial."""
+        if self.needs_classes and not hasattr(trial.model, "classes_"):
+            raise ParameterError(f"The scorer {self.name!r} needs a fitted classifier.")
+        return -self.measure(trial) if self.name.startswith("neg_") else self.measure(trial)
+
+
+def _of_labels(measure: Callable[..., float], trial: Trial) -> float:
+    return measure(trial.y, trial.predictions, trial.sample_weight)
+
+
+def _of_overlap(measure: str, average: classification.Average, trial: Trial) -> float:
+    return _of_labels(
+        partial(classification.overlap, measure, average, trial.model.classes_), trial
+    )
+
+
+def _of_scores(measure: Callable[..., float], trial: Trial) -> float:
+    return measure(*trial.against(trial.scores))
+
+
+def _of_probabilities(measure: Callable[..., float], trial: Trial) -> float:
+    return measure(*trial.against(trial.probabilities))
+
+
+def _of_errors(measure: Callable[[Errors], float], trial: Trial) -> float:
+    return measure(Errors.of(trial.y, trial.predictions, trial.sample_weight))
+
+
+_AVERAGES: dict[str, classification.Average] = {
+    "": "binary",
+    "_micro": "micro",
+    "_macro": "macro",
+    "_weighted": "weighted",
+}
+_FOR_CLASSES = {
+    "accuracy": partial(_of_labels, classification.accuracy),
+    "balanced_accuracy": partial(_of_labels, classification.balanced_accuracy),
+    "matthews_corrcoef": partial(_of_labels, classification.matthews_correlation),
+    **{
+        measure + suffix: partial(_of_overlap, measure, average)
+        for measure in ("precision", "recall", "f1", "jaccard")
+        for suffix, average in _AVERAGES.items()
+    },
+    "roc_auc": partial(_of_scores, ranking.roc_auc),
+    "average_precision": partial(_of_scores, ranking.average_precision),
+    **{
+        area.__name__ + suffix: partial(_of_probabilities, partial(area, bool(suffix)))
+        for area in (ranking.roc_auc_ovr, ranking.roc_auc_ovo)
+        for suffix in ("", "_weighted")
+    },
+    "neg_log_loss": partial(_of_probabilities, ranking.log_loss),
+    "neg_brier_score": partial(_of_probabilities, ranking.brier_score),
+}
+_FOR_NUMBERS = {
+    "r2": Errors.r2,
+    "explained_variance": Errors.explained_variance,
+    **{f"neg_{name}": error for name, error in vars(Errors).items() if name.endswith("_error")},
+}
+_SCORERS = {name: Scorer(name, measure) for name, measure in _FOR_CLASSES.items()} | {
+    name: Scorer(name, partial(_of_errors, measure), False)
+    for name, measure in _FOR_NUMBERS.items()
+}
+
+
+def get_scorer_names() -> list[str]:
+    """Every name that `get_scorer` knows."""
+    return sorted(_SCORERS)
+
+
+def get_scorer(scoring: str) -> Scorer:
+    """The scorer of a name."""
+    if scoring not in _SCORERS:
+        known = ", ".join(get_scorer_names())
+        raise ParameterError(f"scoring must be one of {known}; got {shown(scoring)}.")
+    return _SCORERS[scoring]

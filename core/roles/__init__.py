@@ -1,0 +1,1 @@
+"""The roles. Each owns the public methods, so that an estimator supplies only mathematics."""

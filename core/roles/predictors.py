@@ -1,0 +1,77 @@
+"""The roles that predict."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from core.base.declaration import estimator, fitted
+from core.base.errors import ParameterError
+from core.base.estimator import Estimator
+from core.base.table import listed
+from core.base.targets import Labels, Weights, read_labels, read_numbers
+from core.metrics.classification import accuracy
+from core.metrics.regression import r2
+from core.numerics.arrays import Array, Floats, Indices, Matrix
+
+
+@estimator
+class Classifier(Estimator):
+    """`_fit` gets `Labels` and sets `classes_`; `_predict` returns places in it."""
+
+    classes_: Array = fitted()
+    """The labels, sorted."""
+
+    _role = "classifier"
+
+    def predict(self, X: Any) -> Array:
+        """The label of each row."""
+        codes = self._apply(self._predict, X)
+        return self.classes_.take(codes)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows predicted right."""
+        return accuracy(y, self.predict(X), sample_weight)
+
+    def _predict(self, X: Matrix) -> Indices:
+        raise NotImplementedError
+
+    def _read_target(self, y: Any, rows: int, weights: Weights) -> Labels:
+        return read_labels(y, rows, weights)
+
+
+@estimator
+class Regressor(Estimator):
+    """`_fit` gets y as floats."""
+
+    _role = "regressor"
+
+    def predict(self, X: Any) -> Array:
+        """The value for each row."""
+        return self._apply(self._predict, X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R squared."""
+        return r2(y, self.predict(X), sample_weight)
+
+    def _predict(self, X: Matrix) -> Array:
+        raise NotImplementedError
+
+    def _read_target(self, y: Any, rows: int, weights: Weights) -> Floats:
+        return read_numbers(y, rows)
+
+
+def class_weights(setting: Mapping[Any, float] | str | None, y: Labels, weights: Weights) -> Floats:
+    """The factor that a `class_weight` parameter gives each class."""
+    if setting is None:
+        return np.ones(len(y.classes))
+    if isinstance(setting, str):
+        totals = y.totals(weights)
+        return float(totals.mean()) / totals
+    labels = y.classes.tolist()
+    # A fold may lack a class, so a stray key is a mistake only if a class goes without.
+    if (stray := [key for key in setting if key not in labels]) and set(labels) - set(setting):
+        raise ParameterError(
+            f"class_weight names {listed(stray)}, but the classes are {listed(labels)}."
+        )
+    return np.array([setting.get(label, 1.0) for label in labels], np.float64)

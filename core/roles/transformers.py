@@ -1,0 +1,126 @@
+"""The roles that turn one table into another."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from core.base.declaration import derived, estimator
+from core.base.errors import InputError, ParameterError
+from core.base.estimator import Estimator
+from core.numerics.arrays import Array, Indices, Mask, Matrix
+
+Container = Literal["default", "pandas", "polars"]
+
+
+@estimator
+class Transformer(Estimator):
+    """A subclass writes `_transform`, and `_names_out` unless the columns keep their names."""
+
+    _role = "transformer"
+    _container = "default"
+
+    def transform(self, X: Any) -> Any:
+        """The transformed rows."""
+        return self._contain(self._apply(self._transform, X), X)
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, then transform the same rows."""
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the output columns. Unnamed input columns are x0, x1 and so on."""
+        self._require_fitted()
+        known = getattr(self, "feature_names_in_", None)
+        if input_features is None:
+            input_features = (
+                [f"x{j}" for j in range(self.n_features_in_)] if known is None else known
+            )
+        names = np.array(input_features, dtype=object)
+        if known is not None and not np.array_equal(names, known):
+            raise InputError("input_features is not equal to feature_names_in_.")
+        if len(names) != self.n_features_in_:
+            raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
+        return self._names_out(names)
+
+    def set_output(self, *, transform: Container | None = None) -> Self:
+        """Make `transform` return a pandas or a Polars data frame, or arrays again."""
+        if transform not in (None, "default", "pandas", "polars"):
+            raise ParameterError(
+                f"transform must be 'default', 'pandas' or 'polars'; got {transform!r}."
+            )
+        self._container = transform or self._container
+        return self
+
+    def _transform(self, X: Matrix) -> Matrix:
+        raise NotImplementedError
+
+    def _names_out(self, names: Array) -> Array:
+        return names
+
+    def _contain(self, result: Matrix, original: Any) -> Any:
+        if self._container == "default":
+            return result
+        if not isinstance(result, np.ndarray):
+            raise InputError(f"A {self._container} data frame cannot hold sparse output.")
+        names, result = self.get_feature_names_out().tolist(), result.reshape(len(result), -1)
+        if self._container == "polars":
+            import polars
+
+            return polars.DataFrame(result, schema=names, orient="row")
+        import pandas
+
+        index = original.index if hasattr(original, "iloc") else None
+        return pandas.DataFrame(result, index=index, columns=names, copy=False)
+
+    def __sklearn_clone__(self) -> Self:
+        twin = super().__sklearn_clone__()
+        if "_container" in vars(self):
+            twin._container = self._container
+        return twin
+
+
+@estimator
+class Selector(Transformer):
+    """A transformer that keeps some columns. A subclass writes `_support`."""
+
+    _role = "selector"
+
+    def get_support(self, indices: bool = False) -> Array:
+        """A mask of the kept columns, or their positions."""
+        self._require_fitted()
+        mask = self._support()
+        return np.flatnonzero(mask) if indices else mask
+
+    def inverse_transform(self, X: Any) -> Matrix:
+        """The rows at their first width, with zeros in the dropped columns."""
+        self._require_fitted()
+        if not self._kept.size:
+            return np.zeros((np.shape(X)[0], self.n_features_in_))
+        return self._apply(self._widen, X, self._kept.size)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A fitted selector then chooses again, from the scores that it has."""
+        super().set_params(**params)
+        vars(self).pop("_kept", None)
+        return self
+
+    @derived
+    def _kept(self) -> Indices:
+        return np.flatnonzero(self._support())
+
+    def _support(self) -> Mask:
+        raise NotImplementedError
+
+    def _transform(self, X: Matrix) -> Matrix:
+        return X.take(self._kept, axis=1) if isinstance(X, np.ndarray) else X[:, self._kept]
+
+    def _widen(self, X: Matrix) -> Matrix:
+        shape = (X.shape[0], self.n_features_in_)
+        if not isinstance(X, np.ndarray):
+            return type(X)((X.data.copy(), self._kept[X.indices], X.indptr.copy()), shape=shape)
+        wide = np.zeros(shape, X.dtype)
+        wide[:, self._kept] = X
+        return wide
+
+    def _names_out(self, names: Array) -> Array:
+        return names[self._kept]

@@ -1,0 +1,101 @@
+"""The decision functions of a fitted one-against-one machine, by the cheapest route."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
+from core.numerics.finite import require_finite
+from core.numerics.kernels.expansion import KernelExpansion
+from core.numerics.threads import map_ranges
+from core.numerics.voting import pair_scores
+from core.svm.machine import call_kernel, compiled_kernel
+
+_BLOCK_CELLS = 2**20
+
+
+class SupportSet(NamedTuple):
+    """Support vectors grouped by class; class `c` has those from `bounds[c]` to `bounds[c + 1]`."""
+
+    positions: Array
+    vectors: Matrix
+    bounds: Indices
+    weights: Floats
+    """`weights[r, j]` is vector `j`'s weight against its class's `r`th rival."""
+
+    def normals(self) -> Matrix:
+        """With the linear kernel, the weight of each column for each pair of classes."""
+        classes = len(self.bounds) - 1
+        pair_of = np.zeros((classes, classes), np.intp)
+        pair_of[np.triu_indices(classes, 1)] = np.arange(classes * (classes - 1) // 2)
+        rival, vector = np.nonzero(self.weights)
+        own = np.searchsorted(self.bounds, vector, "right") - 1
+        pairs = (pair_of + pair_of.T)[own, rival + (rival >= own)]
+        shape = (classes * (classes - 1) // 2, self.weights.shape[1])
+        entries = (self.weights[rival, vector], (pairs, vector))
+        # Each pair's weights sum to 0, so a shift changes nothing but the rounding.
+        if isinstance(self.vectors, np.ndarray):
+            return sp.coo_array(entries, shape=shape) @ (self.vectors - self.vectors[:1])
+        shifted = self.vectors.copy()
+        full = np.bincount(shifted.indices, minlength=shifted.shape[1]) == shifted.shape[0]
+        shifted.data -= (full * shifted[:1].toarray().sum(axis=0))[shifted.indices]
+        return type(shifted)(entries, shape=shape) @ shifted
+
+
+class Decision:
+    """Scores each pair of classes; a positive score favours the pair's first class."""
+
+    def __init__(self, kernel: Any, support: SupportSet, intercepts: Floats) -> None:
+        self._kernel, self._support, self._intercepts = kernel[0], support, intercepts
+        classes, width = len(support.bounds) - 1, support.vectors.shape[1]
+        self._cost = 0.0  # BLAS and a caller's function choose their own threads
+        cells = classes**2 + width
+        self._expansion = self._normals = None
+        if self._kernel == "linear":
+            normals = support.normals().T
+            small = normals.shape[0] * normals.shape[1] <= 4 * _BLOCK_CELLS
+            self._normals, cells = to_dense(normals) if small else normals, classes**2
+        elif (compiled := compiled_kernel(kernel)) is None:
+            cells += len(support.positions)
+        else:
+            self._expansion = KernelExpansion(
+                compiled, support.vectors, support.weights, support.bounds
+            )
+            self._cost, cells = self._expansion.row_cost, classes**2 + self._expansion.row_cells
+        self._longest = max(_BLOCK_CELLS // cells, 24)
+
+    def map(self, finish: Callable[[Floats], Array], X: Matrix) -> Array:
+        """`finish(scores)` for all rows of X, a block of bounded memory at a time."""
+        rows = X.shape[0]
+        if rows <= 6:
+            return finish(self._scores(X))
+        if not self._cost:
+            blocks = (X[at : at + self._longest] for at in range(0, rows, self._longest))
+            return np.concatenate([finish(self._scores(block)) for block in blocks])
+        parts = map_ranges(
+            lambda start, stop: finish(self._scores(X[start:stop])),
+            rows,
+            rows * self._cost,
+            multiple=6,
+            longest=self._longest,
+        )
+        return np.concatenate(parts)
+
+    def _scores(self, X: Matrix) -> Floats:
+        if self._expansion is not None:
+            return pair_scores(self._expansion.sums(X), self._intercepts)
+        if self._normals is not None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                products = X @ self._normals
+            scores: Floats = to_dense(products) + self._intercepts
+            require_finite(scores)
+            return scores
+        positions, vectors, bounds, weights = self._support
+        values = (
+            call_kernel(self._kernel, X, vectors) if callable(self._kernel) else X[:, positions]
+        )
+        sums = np.stack([values[:, a:b] @ weights[:, a:b].T for a, b in pairwise(bounds)], axis=1)
+        return pair_scores(sums, self._intercepts)
