@@ -1,0 +1,58 @@
+"""The shared routines, against exact or plain arithmetic."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from core.numerics.kernels.expansion import KernelExpansion
+from core.numerics.kernels.tiles import RBF, Kernel
+from core.numerics.statistics import class_statistics
+from core.numerics.threads import map_parts, map_ranges
+
+
+def test_the_exponential_is_good_to_double_precision():
+    x = np.sqrt(np.linspace(0, 600, 20_001))[:, None]
+    expansion = KernelExpansion(
+        Kernel(RBF, 1.0), np.zeros((1, 1)), np.ones((1, 1)), np.array([0, 1])
+    )
+    errors = np.abs(expansion.sums(x).ravel() / np.exp(-(x.ravel() ** 2)) - 1)
+    assert (errors <= 4e-16 * (2 + x.ravel() ** 2)).all()
+    assert expansion.sums(np.array([[0.0], [30.0], [1e200]])).ravel().tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_moments_match_exact_arithmetic_beside_a_light_outlier(container):
+    x = 1e15 + np.random.default_rng(0).integers(0, 50, 9000)
+    weights = np.ones(x.size)
+    x[0], weights[0] = 1.0, 1e-30
+    pairs = [(Fraction(w), Fraction(value)) for w, value in zip(weights, x, strict=True)]
+    mean = sum(w * value for w, value in pairs) / sum(w for w, _ in pairs)
+    exact = float(sum(w * (value - mean) ** 2 for w, value in pairs))
+    found = class_statistics(container(x[:, None]), weights=weights)
+    assert found.squares[0, 0] == pytest.approx(exact, rel=1e-12)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_moments_survive_being_split_over_threads(container):
+    rng = np.random.default_rng(1)
+    X, codes = rng.normal(size=(150_000, 12)), rng.integers(0, 3, 150_000)
+    X[X < -0.5], X[:, 0], X[::7, 1] = 0, 0.3, np.nan
+    found = class_statistics(container(X), codes, 3, allow_nan=True)
+    for c in range(3):
+        np.testing.assert_allclose(found.mean[c], np.nanmean(X[codes == c], axis=0))
+        np.testing.assert_allclose(found.variance[c, 1:], np.nanvar(X[codes == c, 1:], axis=0))
+    assert found.pooled().variance[0, 0] == 0
+
+
+def test_ranges_cover_everything_once():
+    for size in (1, 31, 1000):
+        parts = map_ranges(range, size, 1e9, multiple=8, longest=50)
+        assert [i for part in parts for i in part] == list(range(size))
+
+
+def test_nested_work_finishes_and_errors_reach_the_caller():
+    assert map_parts(lambda i: sum(map_parts(lambda j: i * j, 4)), 5) == [0, 6, 12, 18, 24]
+    with pytest.raises(ZeroDivisionError):
+        map_parts(lambda i: 1 / (i - 7), 20)

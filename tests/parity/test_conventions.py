@@ -1,0 +1,91 @@
+"""Our estimators keep scikit-learn's conventions, and mix with its own."""
+
+import inspect
+
+import numpy as np
+import pytest
+import sklearn.exceptions
+from sklearn import base, linear_model, model_selection, pipeline, preprocessing, svm
+from sklearn.utils import all_estimators
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import core
+from tests.samples import blobs, data_for, every_estimator
+
+LEFT_OUT = {
+    "SVC": {"probability"},  # deprecated in scikit-learn 1.9
+    "Pipeline": {"memory", "transform_input", "verbose"},
+}
+OTHER_DEFAULTS = {"GaussianNB": {"var_smoothing"}, "SelectKBest": {"score_func"}}
+
+
+def exemptions(model):
+    if isinstance(model, core.Pipeline):
+        return {"check_estimators_overwrite_params": "a pipeline fits the steps that it was given"}
+    if model.accepts.pairwise:
+        return {"check_estimators_nan_inf": "the check's rows have the wrong width, refused first"}
+    return {}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks(
+    [*every_estimator(), core.SVC(kernel="precomputed")],
+    expected_failed_checks=exemptions,
+    xfail_strict=True,
+)
+def test_scikit_learns_checks_pass(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", core.ESTIMATORS)
+def test_parameters_and_defaults_are_those_of_the_namesake(name):
+    ours = inspect.signature(core.ESTIMATORS[name]).parameters
+    theirs = inspect.signature(dict(all_estimators())[name]).parameters
+    assert set(theirs) - set(ours) == LEFT_OUT.get(name, set())
+    for key in ours.keys() - OTHER_DEFAULTS.get(name, set()):
+        assert (ours[key].default, ours[key].kind) == (theirs[key].default, theirs[key].kind)
+
+
+@pytest.mark.parametrize("model", every_estimator()[: len(core.ESTIMATORS)], ids=repr)
+def test_the_namesakes_methods_and_attributes_exist(model):
+    X, y = data_for(model)
+    theirs = dict(all_estimators())[type(model).__name__](**model.get_params(deep=False))
+    if isinstance(model, core.GaussianNB):
+        theirs.set_params(var_smoothing=1e-9)
+    public = {name for name in dir(theirs.fit(X, y)) if not name.startswith("_")}
+    routing = {name for name in public if name.endswith(("_request", "_routing", "_callbacks"))}
+    unused = {"probA_", "probB_", "unused_param", "nu", "epsilon"}
+    wanted = public - routing - unused - LEFT_OUT.get(type(model).__name__, set())
+    model.fit(X, y)
+    assert {name for name in wanted if hasattr(theirs, name) != hasattr(model, name)} == set()
+
+
+def test_ours_work_inside_their_search_and_pipeline():
+    X, y = blobs()
+
+    def search(scaler, classifier, chain):
+        steps = chain([("scale", scaler()), ("svm", classifier(tol=1e-6))])
+        grid = {"svm__C": [0.01, 1], "scale__with_std": [True, False]}
+        return model_selection.GridSearchCV(steps, grid).fit(X, y).cv_results_["mean_test_score"]
+
+    expected = search(preprocessing.StandardScaler, svm.SVC, pipeline.Pipeline)
+    for chain in (pipeline.Pipeline, core.Pipeline):
+        np.testing.assert_allclose(search(core.StandardScaler, core.SVC, chain), expected)
+
+
+def test_theirs_work_inside_our_pipeline():
+    X, y = blobs()
+    steps = [preprocessing.Normalizer(), "passthrough", linear_model.LogisticRegression()]
+    ours = core.clone(core.make_pipeline(*steps)).fit(X, y)
+    assert base.is_classifier(ours)
+    assert not hasattr(ours, "transform")
+    theirs = pipeline.make_pipeline(*steps).fit(X, y)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+    assert list(ours.named_steps) == list(theirs.named_steps)
+    with pytest.raises(core.InputError, match="cannot take weights"):
+        ours.fit(X, y, sample_weight=np.ones(len(X)))
+
+
+def test_their_warning_filters_catch_ours():
+    with pytest.warns(sklearn.exceptions.ConvergenceWarning):
+        core.SVC(max_iter=1).fit(*blobs())
