@@ -29,6 +29,12 @@ def _is_flag(value: Any) -> bool:
     return isinstance(value, bool | np.bool_)
 
 
+def _is_number(value: Any) -> bool:
+    if not isinstance(value, Real) or _is_flag(value):
+        return False
+    return abs(int(value)) < 2**1000 if isinstance(value, Integral) else not math.isnan(value)
+
+
 def _is_list(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | Mapping)
 
@@ -42,7 +48,7 @@ _PLAIN: dict[Any, Constraint] = {
         lambda value: isinstance(value, Integral) and not _is_flag(value), "an integer"
     ),
     float: Constraint(
-        lambda value: isinstance(value, Real) and not _is_flag(value) and not math.isnan(value),
+        _is_number,
         "a number",
     ),
 }

@@ -58,7 +58,7 @@ def estimator(cls: type[T]) -> type[T]:
 @_once_a_class
 def parameters(cls: Any) -> tuple[Parameter, ...]:
     """A class's parameters, its own before those it inherits."""
-    fields = sorted(
+    fields: list[Any] = sorted(
         dataclasses.fields(cls), key=lambda field: field.name not in cls.__annotations__
     )
     return tuple(

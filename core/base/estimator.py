@@ -44,7 +44,12 @@ class Estimator:
     @property
     def roles(self) -> set[str]:
         """Which of classifier, regressor, transformer and selector it is."""
-        return {role for base in type(self).__mro__ if (role := vars(base).get("_role"))}
+        return self.declared_roles()
+
+    @classmethod
+    def declared_roles(cls) -> set[str]:
+        """The roles that it has whatever its parameters."""
+        return {role for base in cls.__mro__ if (role := vars(base).get("_role"))}
 
     @property
     def needs_target(self) -> bool:

@@ -28,6 +28,13 @@ class Accepts(NamedTuple):
     """The columns stand for the training rows."""
 
 
+class NamedMatrix(NamedTuple):
+    """A dense or sparse matrix with a name for each column."""
+
+    values: Matrix
+    names: Names
+
+
 def read_matrix(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
     """X as a contiguous float matrix or canonical CSR, and its column names if it has any.
 
@@ -35,6 +42,8 @@ def read_matrix(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
     """
     names = None
     if type(X) is not np.ndarray:
+        if isinstance(X, NamedMatrix):
+            return read_matrix(X.values, accepts)[0], X.names
         if sp.issparse(X):
             X = _read_sparse(X, accepts)
             _require_cells(X.shape)
@@ -123,7 +132,7 @@ def _read_other(X: Any) -> tuple[Array, Names | None]:
 
         return _read_other(Table.from_arrow(pa.table(X)))
     if isinstance(X, np.ma.MaskedArray):
-        return X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan), None
+        return np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan), None
     try:
         array = np.asarray(X)
     except ValueError:

@@ -67,13 +67,13 @@ class Pipeline(Estimator):
         """The labels of the last step."""
         return np.asarray(self.steps[-1][1].classes_)
 
-    @property
-    def n_features_in_(self) -> int:  # type: ignore[misc, override]
+    @property  # type: ignore[misc]
+    def n_features_in_(self) -> int:  # type: ignore[override]
         """The number of columns seen in `fit`."""
         return int(self._first().n_features_in_)
 
-    @property
-    def feature_names_in_(self) -> Array:  # type: ignore[misc, override]
+    @property  # type: ignore[misc]
+    def feature_names_in_(self) -> Array:  # type: ignore[override]
         """Their names, if they had any."""
         return np.asarray(self._first().feature_names_in_)
 

@@ -53,11 +53,11 @@ class Outcomes(NamedTuple):
             np.bincount(self.predicted, weights, count).astype(float),
         )
 
-    def confusion_matrix(self) -> Array:
-        """Cell (i, j) is the weight of the rows of label i that were predicted as label j."""
-        count = len(self.labels)
-        cells = np.bincount(self.actual * count + self.predicted, self.weights, count * count)
-        return cells.reshape(count, count)
+    def confusion_matrix(self, labels: list[Any]) -> Array:
+        """Cell (i, j) is the weight of the rows of `labels[i]` predicted as `labels[j]`."""
+        count, places = len(labels), np.array(list(map(labels.index, self.labels.tolist())))
+        cells = places[self.actual] * count + places[self.predicted]
+        return np.bincount(cells, self.weights, count * count).reshape(count, count)
 
 
 def accuracy(y: Any, predictions: Any, sample_weight: Any = None) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
 from core.numerics.finite import require_finite
-from core.numerics.jit import compiled
+from core.numerics.jit import compiled, variable
 from core.numerics.threads import map_ranges
 
 _WEIGHT, _ORIGIN, _OFFSET, _SQUARES = range(4)
@@ -28,17 +28,17 @@ class ClassStatistics(NamedTuple):
     @property
     def weight(self) -> Floats:
         """The total weight of the values that are not missing."""
-        return self.cells[_WEIGHT]
+        return self.cells[_WEIGHT, ...]
 
     @property
     def mean(self) -> Floats:
         """The weighted mean, or 0 where there is no value."""
-        return self.cells[_ORIGIN] + self.cells[_OFFSET]
+        return self.cells[_ORIGIN, ...] + self.cells[_OFFSET, ...]
 
     @property
     def squares(self) -> Floats:
         """The weighted sum of squared deviations from the mean."""
-        return self.cells[_SQUARES]
+        return self.cells[_SQUARES, ...]
 
     @property
     def variance(self) -> Floats:
@@ -61,7 +61,7 @@ class ClassStatistics(NamedTuple):
         """For each column, the squared deviations of the class means from the overall mean."""
         means = ClassStatistics(self.cells.copy())
         means.squares[:] = 0
-        return means.pooled().squares[0]
+        return means.pooled().squares[0, ...]
 
 
 def class_statistics(
@@ -234,7 +234,7 @@ def _scan_entries(
         c, weight = codes[i], weights[i] if weights.size else 1.0
         totals[c] += weight
         for p in range(indptr[i], indptr[i + 1]):
-            j = np.intp(indices[p])
+            j = variable(indices[p])
             stored[c, j] += weight
             if not np.isnan(data[p]):
                 _absorb(cells, c, j, weight, np.float64(data[p]), 0.0, 0.0)

@@ -87,7 +87,7 @@ class Layout:
             return Rows(dense, _NO_INDICES, _NO_INDICES, _NO_VALUES, np.zeros(1))
         sums = np.bincount(rows.indices, rows.values * np.repeat(weights, np.diff(rows.indptr)))
         held = np.flatnonzero(sums)
-        return Rows(dense, np.array([0, held.size]), held, sums[held], np.zeros(1))
+        return Rows(dense, np.array([0, held.size]), held, sums[held].astype(float), np.zeros(1))
 
     def _choose_columns(self, kernel: Kernel, reference: Sparse) -> None:
         counts = np.bincount(reference.indices, minlength=self.width)
