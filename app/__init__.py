@@ -1,0 +1,1 @@
+"""The service: `core` behind HTTP, with stored models, data sets and jobs."""

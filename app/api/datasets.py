@@ -1,0 +1,99 @@
+"""Data sets."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from pydantic import BaseModel, Field
+
+from app.api.routing import Limit, Page, json_response, new_router, page
+from app.api.services import ServicesDep
+from app.registry.datasets import DatasetSummary, StoredDataset
+from app.tables.fields import Cell
+from app.tables.files import FileOptions, read_file
+from app.tables.limits import require_reply_fits
+from app.tables.replies import jsonable
+from app.tables.sheets import ColumnInfo
+
+router = new_router("datasets")
+
+FILE = {"schema": {"type": "string", "format": "binary"}}
+
+
+class UploadOptions(FileOptions):
+    """The file's name, and overrides for what would be inferred."""
+
+    filename: str = Field("", max_length=255)
+
+
+class Dataset(DatasetSummary):
+    """A stored table."""
+
+    columns: list[ColumnInfo]
+
+
+class DatasetRows(BaseModel):
+    """Some rows of a data set."""
+
+    columns: list[str]
+    rows: list[list[Cell]]
+
+
+def _reply(dataset: StoredDataset, status: int) -> Response:
+    return json_response(
+        {**dataset.summary.model_dump(mode="json"), "columns": dataset.columns}, status
+    )
+
+
+@router.post(
+    "/datasets",
+    status_code=201,
+    response_model=Dataset,
+    openapi_extra={
+        "requestBody": {"required": True, "content": {"application/octet-stream": FILE}}
+    },
+)
+async def upload_dataset(
+    request: Request, options: Annotated[UploadOptions, Query()], services: ServicesDep
+) -> Response:
+    """Upload a CSV or svmlight file, as the body's bytes."""
+    data = await request.body()
+    sheet = await asyncio.to_thread(read_file, data, options.filename, options, services.settings)
+    return _reply(await asyncio.to_thread(services.datasets.add, sheet, options.filename), 201)
+
+
+@router.get("/datasets")
+def list_datasets(
+    request: Request, services: ServicesDep, after: str | None = None, limit: Limit = 100
+) -> Page[DatasetSummary]:
+    """List the data sets, newest first."""
+    return page(request, services.datasets.page(after, limit + 1), limit, lambda item: item.id)
+
+
+@router.get("/datasets/{id}", response_model=Dataset)
+def get_dataset(id: str, services: ServicesDep) -> Response:
+    """Describe a data set."""
+    return _reply(services.datasets.get(id), 200)
+
+
+@router.get("/datasets/{id}/rows", response_model=DatasetRows)
+def get_dataset_rows(
+    id: str,
+    services: ServicesDep,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+) -> Response:
+    """Read some rows of a data set."""
+    dataset = services.datasets.get(id)
+    count = min(limit, dataset.summary.rows - offset)
+    require_reply_fits(services.settings, count * len(dataset.columns))
+    rows = dataset.open(services.store).rows(offset, count) if count > 0 else []
+    return json_response(
+        {"columns": dataset.names, "rows": [list(map(jsonable, row)) for row in rows]}
+    )
+
+
+@router.delete("/datasets/{id}", status_code=204)
+def delete_dataset(id: str, services: ServicesDep) -> None:
+    """Delete a data set. Models fitted on it stay."""
+    services.datasets.delete(id)

@@ -1,0 +1,164 @@
+"""What predict, transform and inverse_transform take, compute and answer."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from app.api.services import Services
+from app.errors import InvalidRequest
+from app.registry.cache import METHODS, Loaded
+from app.settings import Settings
+from app.specs import label_text
+from app.tables.features import Features, Schema
+from app.tables.fields import CSR, Cell, DataFields, Label
+from app.tables.limits import require_reply_fits
+from app.tables.replies import JSON, jsonable, to_json, to_table
+from app.tables.selection import Sample, inline_sample, select_for_model
+from core.base.inputs import check_values
+from core.numerics.arrays import Array, to_dense
+
+Extra: Any = Literal[tuple(field for field in METHODS if field != "predictions")]
+_Scores = list[list[float | None]] | None
+
+
+class TransformRequest(DataFields):
+    """The rows to transform."""
+
+
+class PredictRequest(DataFields):
+    """The rows to predict."""
+
+    include: Annotated[list[Extra], Field(fail_fast=True)] | None = None
+    """What to give besides the predictions."""
+
+
+class PredictReply(BaseModel):
+    """A prediction for each row, and a field for each thing included."""
+
+    model: str
+    version: int
+    predictions: list[Cell]
+    classes: list[Label] | None = Field(None, description="The order of the columns of scores.")
+    probabilities: _Scores = None
+    log_probabilities: _Scores = None
+    joint_log_probabilities: _Scores = None
+    decision_scores: list[float | None] | _Scores = None
+    sample_scores: list[float | None] | None = None
+    warnings: list[str] | None = None
+
+
+class TransformReply(BaseModel):
+    """The transformed rows. Sparse input stays sparse where the model allows."""
+
+    model: str
+    version: int
+    columns: list[str]
+    X: list[list[float | None]] | CSR
+    warnings: list[str] | None = None
+
+
+class Question(NamedTuple):
+    """A request, decoded."""
+
+    features: Features
+    include: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+
+def require_method(loaded: Loaded, method: str, action: str) -> Any:
+    """A method of the model, which must have it."""
+    if (found := getattr(loaded.estimator, method, None)) is None:
+        offered = [m for m in (*METHODS.values(), "transform") if hasattr(loaded.estimator, m)]
+        raise InvalidRequest(
+            f"{loaded.name}@{loaded.version} cannot {action}: "
+            f"it has no {method}, only {', '.join(offered)}."
+        )
+    return found
+
+
+def input_schema(loaded: Loaded, action: str) -> Schema:
+    """The columns that an action takes."""
+    require_method(loaded, action, action)
+    return loaded.outputs if action == "inverse_transform" and loaded.outputs else loaded.inputs
+
+
+def read_sample(
+    fields: DataFields, schema: Schema, services: Services, with_target: bool = False
+) -> Sample:
+    """A request's data, matched to a model's columns."""
+    if fields.dataset is None:
+        return inline_sample(fields, schema, services.settings)
+    dataset = services.datasets.get(fields.dataset)
+    selection = select_for_model(schema, dataset.names, dataset.summary.read_as, fields)
+    selection = selection if with_target else selection._replace(target=None)
+    return selection.take(dataset.open(services.store, selection.needed()))
+
+
+def answer(
+    loaded: Loaded, action: str, question: Question, media_type: str, settings: Settings
+) -> bytes:
+    """The body of the reply."""
+    reply: dict[str, Any] = {"model": loaded.name, "version": loaded.version}
+    if question.warnings:
+        reply["warnings"] = question.warnings
+    if action == "predict":
+        results = _predict(loaded, question, settings)
+        if media_type != JSON:
+            return to_table(_flat_columns(results, loaded.classes or []), media_type)
+        if loaded.classes is not None:
+            reply["classes"] = loaded.classes
+        for field, values in results.items():
+            reply[field] = jsonable(values)
+        return to_json(reply)
+
+    names, result = _transform(loaded, action, question.features, media_type, settings)
+    if media_type != JSON:
+        return to_table(dict(zip(names, to_dense(result).T, strict=True)), media_type)
+    return to_json(reply | {"columns": names, "X": jsonable(result)})
+
+
+def _predict(loaded: Loaded, question: Question, settings: Settings) -> dict[str, Array]:
+    X = question.features.to_matrix(loaded.accepts, loaded.inputs, settings)
+    methods = {
+        field: require_method(loaded, METHODS[field], f"give {field}") for field in question.include
+    }
+    if methods:
+        require_reply_fits(
+            settings, X.shape[0] * sum(method(X[:1]).size for method in methods.values())
+        )
+    results = {"predictions": loaded.estimator.predict(X)}
+    for field, method in methods.items():
+        results[field] = method(X)
+    return results
+
+
+def _transform(
+    loaded: Loaded, action: str, features: Features, media_type: str, settings: Settings
+) -> tuple[tuple[str, ...], Any]:
+    assert loaded.outputs
+    forward = action == "transform"
+    source, names = (
+        (loaded.inputs, loaded.outputs.names) if forward else (loaded.outputs, loaded.inputs.names)
+    )
+    X = features.to_matrix(loaded.accepts, source, settings)
+    if media_type != JSON or not hasattr(X, "nnz"):
+        require_reply_fits(settings, X.shape[0] * len(names))
+    if not forward:  # the model knows the names of its input columns only
+        check_values(X, loaded.accepts, source.names)
+    result = getattr(loaded.estimator, action)(X)
+    return names, result if result.ndim == 2 else result[:, None]
+
+
+def _flat_columns(results: dict[str, Array], classes: list[Any]) -> dict[str, Array]:
+    labels = list(map(label_text, classes))
+    columns = {}
+    for field, values in results.items():
+        if values.ndim == 1:
+            columns[field] = values
+            continue
+        by_class = values.shape[1] == len(labels)
+        suffixes = labels if by_class else map("_vs_".join, combinations(labels, 2))
+        columns |= {f"{field}_{suffix}": v for suffix, v in zip(suffixes, values.T, strict=True)}
+    return columns

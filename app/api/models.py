@@ -1,0 +1,132 @@
+"""Models, versions, aliases and fitted attributes."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import Path, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+import core
+from app.api.routing import (
+    LARGEST_VERSION,
+    AliasName,
+    Limit,
+    ModelName,
+    ModelRef,
+    Page,
+    json_response,
+    new_router,
+    page,
+)
+from app.api.services import ServicesDep
+from app.errors import NotFound
+from app.registry.models import Alias
+from app.registry.versions import Ref, Version, VersionSummary
+from app.settings import Settings
+from app.tables.limits import require_reply_fits
+from app.tables.replies import jsonable
+from core.base.declaration import fitted_names
+from core.base.table import listed, shown
+
+router = new_router("models")
+
+
+class AliasTarget(BaseModel):
+    """The version that an alias is to stand for."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    version: int = Field(ge=1, le=LARGEST_VERSION, strict=True)
+
+
+class Attribute(BaseModel):
+    """A fitted attribute: a number, nested lists, or a sparse matrix."""
+
+    value: Any
+
+
+@router.get("/models")
+def list_models(
+    request: Request, services: ServicesDep, after: str | None = None, limit: Limit = 100
+) -> Page[VersionSummary]:
+    """List the models by name, each with its newest version."""
+    return page(request, services.models.newest(after, limit + 1), limit, lambda item: item.model)
+
+
+@router.get("/models/{ref}")
+def get_model(ref: ModelRef, services: ServicesDep) -> Version:
+    """Describe a version."""
+    return services.models.get(Ref.parse(ref))[0]
+
+
+@router.get("/models/{name}/versions")
+def list_versions(
+    name: ModelName,
+    request: Request,
+    services: ServicesDep,
+    after: Annotated[int, Query(ge=0, le=LARGEST_VERSION)] = 0,
+    limit: Limit = 100,
+) -> Page[VersionSummary]:
+    """List a model's versions, oldest first."""
+    return page(
+        request, services.models.history(name, after, limit + 1), limit, lambda v: v.version
+    )
+
+
+@router.get("/models/{ref}/attributes/{name}", response_model=Attribute)
+async def get_attribute(ref: ModelRef, name: str, services: ServicesDep) -> Response:
+    """Read a fitted attribute, such as `coef_`, or `svm__n_support_` in a pipeline."""
+    loaded = await services.cache.get(ref)
+    return await asyncio.to_thread(_attribute, loaded.estimator, name, services.settings)
+
+
+@router.put("/models/{name}/aliases/{alias}")
+def set_alias(name: ModelName, alias: AliasName, body: AliasTarget, services: ServicesDep) -> Alias:
+    """Point an alias at a version: promote, or roll back."""
+    return services.models.set_alias(name, alias, body.version)
+
+
+@router.delete("/models/{name}/aliases/{alias}", status_code=204)
+def delete_alias(name: ModelName, alias: AliasName, services: ServicesDep) -> None:
+    """Delete an alias. Its version stays."""
+    services.models.delete_alias(name, alias)
+
+
+@router.delete("/models/{ref}", status_code=204)
+async def delete_model(
+    ref: Annotated[str, Path(description="`name` for every version, or `name@3` for one.")],
+    services: ServicesDep,
+) -> None:
+    """Delete a model, or one version of it."""
+    await asyncio.to_thread(services.models.delete, Ref.parse(ref))
+    services.cache.forget(Ref.parse(ref))
+
+
+@router.delete("/models/{name}/versions/{version}", status_code=204)
+async def delete_version(name: ModelName, version: int, services: ServicesDep) -> None:
+    """Delete one version."""
+    await delete_model(f"{name}@{version}", services)
+
+
+def _attribute(estimator: core.Estimator, name: str, settings: Settings) -> Response:
+    holders = _attribute_holders(estimator)
+    if name not in holders:
+        raise NotFound(
+            f"The model has no attribute {shown(name)}; it has {listed(list(holders), 50)}."
+        )
+    value = getattr(*holders[name])
+    require_reply_fits(settings, getattr(value, "size", 1))
+    return json_response({"value": jsonable(value)})
+
+
+def _attribute_holders(estimator: core.Estimator) -> dict[str, tuple[core.Estimator, str]]:
+    """Each attribute's path, with the estimator that has it and its name there."""
+    nested = {
+        f"{key}__": v for key, v in estimator.get_params().items() if isinstance(v, core.Estimator)
+    }
+    return {
+        prefix + name: (holder, name)
+        for prefix, holder in {"": estimator, **nested}.items()
+        for name in fitted_names(type(holder))
+        if hasattr(holder, name)
+    }

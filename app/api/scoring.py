@@ -1,0 +1,83 @@
+"""Scoring a model on labelled rows."""
+
+import asyncio
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from fastapi import Response
+from pydantic import BaseModel, Field
+
+import core
+from app.api.inference import read_sample, require_method
+from app.api.routing import ModelRef, json_response, new_router
+from app.api.services import Services, ServicesDep
+from app.errors import InvalidData
+from app.registry.cache import Loaded
+from app.tables.fields import DataFields, Label
+from app.tables.limits import require_within
+from app.tables.replies import jsonable
+from core.base.table import listed
+from core.base.targets import read_labels, read_vector
+from core.metrics.classification import Outcomes
+from core.metrics.scorers import Trial
+
+router = new_router("predictions")
+
+ScorerName: Any = Literal[tuple(core.get_scorer_names())]
+
+
+class ScoreRequest(DataFields):
+    """Rows with their true targets."""
+
+    scoring: Annotated[list[ScorerName], Field(min_length=1, fail_fast=True)] | None = None
+    """The scores to give; by default accuracy for a classifier and r2 for a regressor."""
+
+
+class ScoreReply(BaseModel):
+    """The scores of a version."""
+
+    model: str
+    version: int
+    rows: int
+    scores: dict[str, float | None]
+    labels: list[Label] | None = Field(None, description="The confusion matrix's labels, in order.")
+    confusion_matrix: list[list[float]] | None = Field(
+        None, description="A row for each true label, and a column for each predicted one."
+    )
+
+
+@router.post("/models/{ref}/score", response_model=ScoreReply)
+async def score(ref: ModelRef, body: ScoreRequest, services: ServicesDep) -> Response:
+    """Score a model on rows whose targets are known."""
+    return json_response(
+        await asyncio.to_thread(_score, await services.cache.get(ref), body, services)
+    )
+
+
+def _score(loaded: Loaded, body: ScoreRequest, services: Services) -> dict[str, Any]:
+    require_method(loaded, "predict", "be scored")
+    sample = read_sample(body, loaded.inputs, services, with_target=True)
+    if sample.y is None:
+        raise InvalidData("A score needs the true targets: y with X, or target with a dataset.")
+    X = sample.features.to_matrix(loaded.accepts, loaded.inputs, services.settings)
+    trial = Trial(loaded.estimator, X, read_vector(sample.y, X.shape[0], "y"), sample.weights)
+    reply: dict[str, Any] = {"model": loaded.name, "version": loaded.version, "rows": X.shape[0]}
+    if loaded.classes is not None:
+        reply |= _confusion(trial, loaded.classes, services)
+    names = body.scoring or ["r2" if loaded.classes is None else "accuracy"]
+    with np.errstate(over="ignore", invalid="ignore"):
+        return reply | {
+            "scores": {n: jsonable(core.get_scorer(n).score(trial)) for n in set(names)}
+        }
+
+
+def _confusion(trial: Trial, classes: list[Any], services: Services) -> dict[str, Any]:
+    given = read_labels(trial.y, len(trial.y)).classes.tolist()
+    if set(given).isdisjoint(classes):
+        raise InvalidData(
+            f"The labels {listed(given)} share nothing with the model's classes, {listed(classes)}."
+        )
+    require_within(services.settings, "max_classes", len(given), "The number of labels")
+    outcomes = Outcomes.of(trial.y, trial.predictions, trial.sample_weight)
+    labels = sorted({*classes, *given})
+    return {"labels": labels, "confusion_matrix": jsonable(outcomes.confusion_matrix(labels))}

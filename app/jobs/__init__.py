@@ -1,0 +1,1 @@
+"""Fits and selections: queued durably, and run in child processes."""

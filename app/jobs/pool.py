@@ -1,0 +1,132 @@
+"""The child processes that run jobs: low in priority, limited in time and memory, and warm."""
+
+import asyncio
+import multiprocessing
+import os
+import resource
+import sys
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any
+
+from pebble import ProcessExpired, ProcessPool
+
+import core
+from app.errors import TooLarge, Unavailable
+from app.jobs import tasks
+from app.settings import MEBIBYTE, Settings
+
+_PROGRESS_SECONDS = 0.25
+_progress: Any = None  # in a child: the number that it shares with its parent
+
+
+class _Slot:
+    """One child. Pebble's workers share a channel, and a pool breaks if an idle one dies; with a
+    pool each, one child's end harms no other job."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._context: Any = multiprocessing.get_context("forkserver")
+        self._context.set_forkserver_preload([__name__])
+        self.progress = self._context.RawValue("d", 0.0)
+        self._pool: ProcessPool | None = None
+
+    def schedule(self, function: Callable[..., Any], *args: Any) -> Any:
+        if self._pool is None or not self._pool.active:
+            self.close()
+            start = (self.progress, self._settings.job_memory_mb)
+            self._pool = ProcessPool(
+                1, initializer=_start_child, initargs=start, context=self._context
+            )
+        self.progress.value = 0.0
+        return self._pool.schedule(function, args, timeout=self._settings.job_seconds)
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.stop()  # type: ignore[no-untyped-call]
+            self._pool.join()
+
+
+class Pool:
+    """Runs as many jobs at once as it has slots. It is used from one event loop."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._slots = [_Slot(settings) for _ in range(settings.job_slots)]
+        self._idle = list(self._slots)
+        self._vacancy = asyncio.Semaphore(settings.job_slots)
+
+    def warm_up(self) -> None:
+        """Have the children load their compiled code, in turn so that only one compiles it."""
+        for slot in self._slots:
+            slot.schedule(tasks.warm_up).exception()
+
+    async def run(
+        self, task: tasks.Task, report: Callable[[float], Awaitable[None]]
+    ) -> tasks.Outcome:
+        """Run a task. If `report` raises, or this is cancelled, the child is ended."""
+        async with self._vacancy:
+            slot = self._idle.pop()
+            try:
+                return await self._run_in(slot, task, report)
+            finally:
+                self._idle.append(slot)
+
+    def close(self) -> None:
+        """End the children."""
+        for slot in self._slots:
+            slot.close()
+
+    async def _run_in(
+        self, slot: _Slot, task: tasks.Task, report: Callable[[float], Awaitable[None]]
+    ) -> tasks.Outcome:
+        settings = self._settings
+        scheduled = await asyncio.to_thread(slot.schedule, _run_task, task, settings)
+        future: asyncio.Future[tasks.Outcome] = asyncio.wrap_future(scheduled)
+        try:
+            while not (await asyncio.wait([future], timeout=_PROGRESS_SECONDS))[0]:
+                await report(slot.progress.value)
+            return future.result()
+        except TimeoutError:
+            raise TooLarge(
+                f"The job ran past FITSERVE_JOB_SECONDS, {settings.job_seconds:g}."
+            ) from None
+        except MemoryError:
+            raise TooLarge(
+                f"The job needs more than FITSERVE_JOB_MEMORY_MB, {settings.job_memory_mb}."
+            ) from None
+        except (ProcessExpired, BrokenProcessPool):
+            raise Unavailable("The job's process was killed, perhaps for lack of memory.") from None
+        finally:
+            future.cancel()
+
+
+def exit_with_parent() -> None:
+    """In a child process, end as soon as the parent does, even by `kill -9`."""
+    if parent := multiprocessing.parent_process():
+
+        def watch() -> None:
+            parent.join()
+            os._exit(1)
+
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def _start_child(progress: Any, memory_mb: int) -> None:
+    global _progress
+    _progress = progress
+    os.nice(19)
+    exit_with_parent()
+    if sys.platform == "linux":  # elsewhere the limit does not cover mapped memory
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        soft = memory_mb * MEBIBYTE if hard < 0 else min(memory_mb * MEBIBYTE, hard)
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+
+
+def _run_task(task: tasks.Task, settings: Settings) -> tasks.Outcome:
+    def note(fraction: float) -> None:
+        _progress.value = max(_progress.value, min(fraction, 0.99))
+
+    with core.report_progress(note):
+        return tasks.run(task, settings)

@@ -1,0 +1,226 @@
+"""The record of each job, from its submission to its deletion."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from dbos import DBOSClient
+from pydantic import BaseModel
+
+from app.errors import Conflict, KeyReused, NotFound, ServiceError, Unavailable
+from app.jobs.requests import JobKind, JobRequest
+from app.jobs.tasks import Outcome, Task, artefact_key, request_key
+from app.jobs.training import set_up
+from app.registry.database import Database, new_id
+from app.registry.datasets import Datasets, no_such_dataset
+from app.registry.models import Models
+from app.registry.schema import UNFINISHED, datasets, jobs, versions
+from app.registry.store import Store, checksum
+from app.settings import Settings
+from core.base.table import shown
+
+APPLICATION, QUEUE, WORKFLOW = "fitserve", "jobs", "job"
+WORKFLOW_VERSION = "1"
+"""Pinned, so that an upgraded worker takes up the jobs that an older one left."""
+
+_MOST_ATTEMPTS = 5
+
+
+class JobRecord(BaseModel):
+    """A job as it is stored."""
+
+    id: str
+    kind: JobKind
+    model: str | None
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: float
+    created_at: datetime
+    ended_at: datetime | None
+    result: dict[str, Any] | None = None
+    error: dict[str, str] | None = None
+
+
+class JobQueue:
+    """The row is the truth about a job; DBOS sees to it that a worker gets to the row."""
+
+    def __init__(
+        self, database: Database, store: Store, models: Models, settings: Settings
+    ) -> None:
+        self._database, self._store, self._models, self._settings = (
+            database,
+            store,
+            models,
+            settings,
+        )
+        self._datasets = Datasets(database, store)
+        self.client = DBOSClient(
+            system_database_url=settings.database,
+            application_name=APPLICATION,
+            retry_connection_errors=False,
+        )
+        self.wake: Callable[[], None] = lambda: None
+        """Set by a worker in this process, so that a job need not wait for the next poll."""
+
+    def submit(
+        self, kind: JobKind, model: str | None, request: JobRequest, body: bytes, key: str | None
+    ) -> str:
+        """Check a request and queue it; return the job's id, or that of the key's first job."""
+        own = {"kind": kind, "model": model, "request_sha256": checksum(body)}
+        with self._database.reading() as connection:
+            if earlier := _earlier(connection, key, own):
+                return earlier
+        dataset = None if request.dataset is None else self._datasets.get(request.dataset)
+        set_up(request, dataset, self._store, self._settings, check_only=True)
+
+        id = new_id()
+        self._store.put(request_key(id), body)
+        with self._store.undoing(request_key(id)), self._database.writing() as connection:
+            if earlier := _earlier(connection, key, own):
+                self._store.delete(request_key(id))
+                return earlier
+            still_there = sa.select(datasets.c.id).filter_by(id=request.dataset)
+            if request.dataset and not connection.scalar(still_there):
+                raise no_such_dataset(request.dataset)
+            connection.execute(
+                jobs.insert().values(
+                    id=id,
+                    dataset=request.dataset,
+                    status="queued",
+                    progress=0,
+                    attempts=0,
+                    idempotency_key=key,
+                    created_at=time.time(),
+                    **own,
+                )
+            )
+            self.client.enqueue_in_transaction(
+                connection,
+                {
+                    "workflow_name": WORKFLOW,
+                    "queue_name": QUEUE,
+                    "workflow_id": id,
+                    "app_version": WORKFLOW_VERSION,
+                },
+                id,
+            )
+        self.wake()
+        return id
+
+    def get(self, id: str) -> JobRecord:
+        """A job by its id."""
+        with self._database.reading() as connection:
+            row = connection.execute(sa.select(jobs).filter_by(id=id)).first()
+        if row is None:
+            raise NotFound(f"There is no job {shown(id)}.")
+        return JobRecord(**row._mapping)
+
+    def page(self, after: str | None, limit: int) -> list[JobRecord]:
+        """The newest jobs that are older than `after`, without their results."""
+        query = (
+            sa.select(*(c for c in jobs.c if c.name != "result"))
+            .order_by(jobs.c.id.desc())
+            .limit(limit)
+        )
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(jobs.c.id < after) if after else query)
+            return [JobRecord(**row._mapping) for row in rows]
+
+    def cancel(self, id: str) -> JobRecord:
+        """Stop a job. From here on it can publish nothing, and its worker will notice."""
+        with self._database.writing() as connection:
+            _end(connection, id, status="cancelled")
+        job = self.get(id)
+        if job.status != "cancelled":
+            raise Conflict(f"The job has already {job.status}.")
+        self.tidy(id)
+        return job
+
+    def delete(self, id: str) -> None:
+        """Forget a job that has ended, and its idempotency key."""
+        if self.get(id).ended_at is None:
+            raise Conflict("The job has not ended; wait for it or cancel it.")
+        self.tidy(id)
+        with self._database.writing() as connection:
+            connection.execute(jobs.delete().filter_by(id=id))
+
+    def prune(self) -> None:
+        """Delete the jobs that ended longer ago than they are kept."""
+        oldest = time.time() - self._settings.job_retention_days * 86_400
+        with self._database.reading() as connection:
+            expired = connection.scalars(sa.select(jobs.c.id).where(jobs.c.ended_at < oldest)).all()
+        for id in expired:
+            self.delete(id)
+        finished = self.client.list_workflows(status="SUCCESS", load_input=False, load_output=False)
+        for workflow in finished:
+            self.client.delete_workflow(workflow.workflow_id)
+
+    def start(self, id: str) -> Task | None:
+        """Mark a job as running, unless it has ended."""
+        begin = _unfinished(id).values(status="running", attempts=jobs.c.attempts + 1)
+        with self._database.writing() as connection:
+            row = connection.execute(begin.returning(jobs)).first()
+        if row is None:
+            return None
+        if row.attempts > _MOST_ATTEMPTS:
+            raise Unavailable(f"The job was interrupted {_MOST_ATTEMPTS} times, and is given up.")
+        dataset = self._datasets.get(row.dataset) if row.dataset else None
+        return Task(id, row.kind, row.model, row.request_sha256, dataset)
+
+    def report(self, id: str, progress: float) -> None:
+        """Record how far a job has come. Raises `Conflict` if it was cancelled."""
+        furthest = sa.case((jobs.c.progress < progress, progress), else_=jobs.c.progress)
+        with self._database.writing() as connection:
+            if not connection.execute(_unfinished(id).values(progress=furthest)).rowcount:
+                raise Conflict(f"Job {id} was cancelled.")
+
+    def succeed(self, task: Task, outcome: Outcome) -> None:
+        """End a job and publish its model in one transaction, so that it happens at most once."""
+        with self._models.changing() as connection:
+            if not _end(connection, task.id, status="succeeded", progress=1):
+                return
+            result: BaseModel | None = outcome.selection
+            if task.model and outcome.draft:
+                version = self._models.publish(connection, task.model, outcome.draft)
+                saved = {"model": version.model, "version": version.version}
+                result = result.model_copy(update=saved) if result else version
+            document = result and result.model_dump(mode="json")
+            connection.execute(jobs.update().filter_by(id=task.id).values(result=document))
+
+    def fail(self, id: str, error: ServiceError) -> None:
+        """End a job with an error."""
+        with self._database.writing() as connection:
+            _end(connection, id, status="failed", error={"code": error.code, "detail": str(error)})
+
+    def tidy(self, id: str) -> None:
+        """If a job has ended, delete its request, and its artefact unless a version holds it."""
+        with self._database.reading() as connection:
+            if connection.scalar(sa.select(jobs.c.id).where(UNFINISHED, jobs.c.id == id)):
+                return
+            published = connection.scalar(
+                sa.select(versions.c.model).filter_by(artefact=artefact_key(id))
+            )
+        self._store.delete(request_key(id))
+        if not published:
+            self._store.delete(artefact_key(id))
+
+
+def _unfinished(id: str) -> sa.Update:
+    return jobs.update().where(UNFINISHED, jobs.c.id == id)
+
+
+def _end(connection: sa.Connection, id: str, **values: Any) -> bool:
+    return bool(connection.execute(_unfinished(id).values(ended_at=time.time(), **values)).rowcount)
+
+
+def _earlier(connection: sa.Connection, key: str | None, own: dict[str, Any]) -> str | None:
+    """The job that a key was first used for."""
+    if key is None:
+        return None
+    query = sa.select(jobs.c.id, *(jobs.c[name] for name in own)).filter_by(idempotency_key=key)
+    if (row := connection.execute(query).first()) is None:
+        return None
+    if tuple(row[1:]) != tuple(own.values()):
+        raise KeyReused(f"This Idempotency-Key was first sent with another request, job {row.id}.")
+    return str(row.id)

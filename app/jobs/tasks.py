@@ -1,0 +1,125 @@
+"""What a child process does for a job. It reads and writes the store, never the database."""
+
+import io
+import time
+import warnings
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+from pydantic_core import from_json
+
+import core
+from app.errors import as_service_error
+from app.jobs.requests import REQUESTS, FeatureReport, SelectReply
+from app.jobs.training import Training, set_up
+from app.registry.cache import warm
+from app.registry.datasets import StoredDataset
+from app.registry.store import Store
+from app.registry.versions import Draft, FitRecord
+from app.settings import Settings
+from app.tables.replies import jsonable
+from core.numerics.dual import WHOLE_SIZE
+
+_LIBRARY_VERSION = version("fitserve")
+
+
+class Task(NamedTuple):
+    """A job, as a child gets it."""
+
+    id: str
+    kind: str
+    model: str | None
+    request_sha256: str
+    dataset: StoredDataset | None
+
+
+class Outcome(NamedTuple):
+    """What is left for the parent to publish."""
+
+    draft: Draft | None
+    selection: SelectReply | None
+
+
+def request_key(job: str) -> str:
+    """Where a job's request is kept until it ends."""
+    return f"requests/{job}.json"
+
+
+def artefact_key(job: str) -> str:
+    """Where a job's model goes. A second attempt overwrites the first's."""
+    return f"models/{job}.joblib"
+
+
+def run(task: Task, settings: Settings) -> Outcome:
+    """Fit, and store the artefact if the job names a model."""
+    store = Store(settings.store)
+    request = REQUESTS[task.kind].model_validate(
+        from_json(store.get(request_key(task.id), task.request_sha256))
+    )
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            training = set_up(request, task.dataset, store, settings)
+            del request  # inline rows take several times the memory of their matrix
+            started = time.perf_counter()
+            training.estimator.fit(training.X, training.y, training.weights)
+            seconds = time.perf_counter() - started
+    except core.CoreError as error:
+        raise as_service_error(error) from None
+    notes = list({str(w.message): None for w in caught if issubclass(w.category, UserWarning)})
+    return Outcome(
+        _save(task, training, notes, seconds, store) if task.model else None,
+        _report(training, notes) if task.kind == "select" else None,
+    )
+
+
+def warm_up() -> None:
+    """Compile, or load from the cache, the code that most jobs and predictions run."""
+    rows = np.random.default_rng(0).normal(size=(WHOLE_SIZE + 1, 2))
+    labels = (rows[:, 0] > 0).astype(int)
+    for name in sorted(core.ESTIMATORS, key=lambda name: name != "SVC"):
+        with warnings.catch_warnings(action="ignore"):
+            if name != "Pipeline":
+                model = core.ESTIMATORS[name]()
+                warm(model.fit(rows[:, :1].copy() if model.accepts.vector else rows, labels))
+
+
+def _save(task: Task, training: Training, notes: list[str], seconds: float, store: Store) -> Draft:
+    warm(training.estimator)  # whatever is still to be compiled is compiled here, not in the API
+    file = io.BytesIO()
+    joblib.dump(training.estimator, file)
+    classes = getattr(training.estimator, "classes_", None)
+    record = FitRecord(
+        estimator=training.spec.model_dump(exclude_unset=True, warnings=False),
+        classes=None if classes is None else classes.tolist(),
+        warnings=notes,
+        rows=training.X.values.shape[0],
+        dataset=task.dataset.summary.id if task.dataset else None,
+        data_sha256=task.dataset.summary.sha256 if task.dataset else task.request_sha256,
+        library_version=_LIBRARY_VERSION,
+        fit_seconds=seconds,
+        artefact_bytes=file.tell(),
+        artefact_sha256=store.put(artefact_key(task.id), file.getvalue()),
+        created_at=datetime.now(UTC),
+    )
+    return Draft(artefact_key(task.id), record, training.inputs)
+
+
+def _report(training: Training, notes: list[str]) -> SelectReply:
+    selector: Any = training.estimator
+    names = training.X.names
+
+    def figures(attribute: str) -> list[Any]:
+        values = getattr(selector, attribute, None)
+        return [None] * len(names) if values is None else list(jsonable(values).tolist())
+
+    columns = (selector.get_support().tolist(), *map(figures, ("scores_", "pvalues_", "ranking_")))
+    features = [
+        FeatureReport(name=name, selected=selected, score=score, p_value=p_value, rank=rank)
+        for name, selected, score, p_value, rank in zip(names, *columns, strict=True)
+    ]
+    selected = [feature.name for feature in features if feature.selected]
+    return SelectReply(selected=selected, features=features, warnings=notes)

@@ -1,0 +1,111 @@
+"""Turns a request into an estimator and checked data: before it is queued, and when it runs."""
+
+from typing import NamedTuple
+
+import core
+from app import specs
+from app.errors import InvalidData, InvalidRequest
+from app.jobs.requests import FitRequest, JobRequest
+from app.registry.datasets import StoredDataset
+from app.registry.store import Store
+from app.registry.versions import Inputs
+from app.settings import Settings
+from app.tables.limits import require_dense_fits, require_within
+from app.tables.selection import Sample, inline_sample, select_for_training
+from core.base.inputs import NamedMatrix, check_values, read_matrix
+from core.base.targets import Weights, read_labels, read_numbers, read_vector, read_weights
+from core.numerics.arrays import Array
+
+
+class Training(NamedTuple):
+    """All that `fit` needs."""
+
+    spec: specs.Spec
+    estimator: core.Estimator
+    X: NamedMatrix
+    y: Array | None
+    weights: Weights
+    inputs: Inputs
+
+
+def set_up(
+    request: JobRequest,
+    dataset: StoredDataset | None,
+    store: Store,
+    settings: Settings,
+    *,
+    check_only: bool = False,
+) -> Training:
+    """Raise whatever can be seen to be wrong. To `check_only`, it reads few of the features."""
+    spec = request.estimator if isinstance(request, FitRequest) else request.selector
+    estimator = specs.build(spec)
+    if not isinstance(request, FitRequest) and "selector" not in estimator.roles:
+        raise InvalidRequest(f"{spec.type} is not a selector; see the roles in /v1/estimators.")
+    if dataset is None:
+        sample = inline_sample(request, None, settings)
+        inputs = Inputs(columns=list(sample.features.names), column_types=sample.features.types)
+    else:
+        sample, inputs = _stored_sample(request, dataset, store, check_only)
+        if not (dataset.summary.read_as.indices and estimator.accepts.sparse):
+            require_dense_fits(settings, dataset.summary.rows, len(inputs.columns))
+    require_within(settings, "max_columns", len(inputs.columns), "The number of columns")
+
+    names, accepts = sample.features.names, estimator.accepts
+    try:
+        X = read_matrix(sample.features.to_matrix(accepts, None, settings), accepts)[0]
+        check_values(X, accepts, names)
+    except core.InputError as error:
+        raise InvalidData(f"{error} Leave that column out, or prepare it first.") from None
+    rows = X.shape[0]
+    weights = read_weights(sample.weights, rows)
+    if sample.groups is not None:
+        read_vector(sample.groups, rows, "groups")
+    y = _target(estimator, sample, inputs.target, weights, settings)
+    if y is not None:
+        estimator = specs.build(spec, lambda: read_labels(y, rows).classes)
+    return Training(spec, estimator, NamedMatrix(X, names), y, weights, inputs)
+
+
+def _stored_sample(
+    request: JobRequest, dataset: StoredDataset, store: Store, check_only: bool
+) -> tuple[Sample, Inputs]:
+    selection = select_for_training(request, dataset.names, dataset.summary.read_as)
+    described = {column["name"]: column for column in dataset.columns}
+    inputs = Inputs(
+        columns=list(selection.names),
+        column_types=[described[name]["type"] for name in selection.names],
+        target=selection.target,
+    )
+    if selection.target is not None:
+        place = {name: j for j, name in enumerate(described)}
+        positions = [place[name] for name in selection.names]
+        inputs.target_position = sum(j < place[selection.target] for j in positions)
+        inputs.file_positions = None if positions == sorted(positions) else positions
+    if check_only:
+        doubtful = (
+            n for n in selection.names if described[n]["missing"] or described[n]["type"] == "text"
+        )
+        names = tuple(doubtful) or selection.names[:1]
+        selection = selection._replace(features=names, names=names)
+    return selection.take(dataset.open(store, selection.needed())), inputs
+
+
+def _target(
+    estimator: core.Estimator,
+    sample: Sample,
+    name: str | None,
+    weights: Weights,
+    settings: Settings,
+) -> Array | None:
+    if not estimator.needs_target:
+        return None
+    if sample.y is None:
+        raise InvalidData("This estimator needs a target: y with X, or target with a dataset.")
+    rows, called = sample.features.values.shape[0], f"The target {name!r}" if name else "y"
+    if "regressor" in estimator.roles:
+        return read_numbers(sample.y, rows, called)
+    y = read_vector(sample.y, rows, called)
+    if "classifier" in estimator.roles:
+        classes = len(read_labels(y, rows, weights).classes)
+        require_within(settings, "max_classes", classes, "The number of classes")
+    return y

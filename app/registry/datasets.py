@@ -1,0 +1,102 @@
+"""Uploaded data sets."""
+
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from app.errors import Conflict, NotFound
+from app.registry.database import Database, new_id
+from app.registry.schema import UNFINISHED, datasets, jobs
+from app.registry.store import Store
+from app.tables.sheets import ReadAs, Sheet
+from core.base.table import shown
+
+
+class DatasetSummary(BaseModel):
+    """A data set, without its columns."""
+
+    id: str
+    filename: str
+    rows: int
+    read_as: ReadAs
+    warnings: list[str]
+    sha256: str
+    created_at: datetime
+
+
+class StoredDataset(NamedTuple):
+    """All that is known of a data set without opening it."""
+
+    summary: DatasetSummary
+    columns: list[dict[str, Any]]
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each column."""
+        return [column["name"] for column in self.columns]
+
+    def open(self, store: Store, names: list[str] | None = None) -> Sheet:
+        """Its rows; if `names` are given, it may leave the other columns out."""
+        data = store.get(_key(self.summary.id), self.summary.sha256)
+        return Sheet.from_parquet(data, self.summary.read_as, names)
+
+
+class Datasets:
+    """Adds, finds and deletes data sets."""
+
+    def __init__(self, database: Database, store: Store) -> None:
+        self._database, self._store = database, store
+
+    def add(self, sheet: Sheet, filename: str) -> StoredDataset:
+        """Keep a file that has been read."""
+        id, columns = new_id(), sheet.describe()
+        summary = DatasetSummary(
+            id=id,
+            filename=filename,
+            rows=sheet.table.num_rows,
+            read_as=sheet.read_as,
+            warnings=list(sheet.warnings),
+            sha256=self._store.put(_key(id), sheet.to_parquet()),
+            created_at=datetime.now(UTC),
+        )
+        with self._store.undoing(_key(id)), self._database.writing() as connection:
+            record = summary.model_dump(mode="json")
+            connection.execute(datasets.insert().values(id=id, record=record, columns=columns))
+        return StoredDataset(summary, columns)
+
+    def get(self, id: str) -> StoredDataset:
+        """A data set by its id."""
+        with self._database.reading() as connection:
+            row = connection.execute(sa.select(datasets).where(datasets.c.id == id)).first()
+        if row is None:
+            raise no_such_dataset(id)
+        return StoredDataset(DatasetSummary(**row.record), row.columns)
+
+    def page(self, after: str | None, limit: int) -> list[DatasetSummary]:
+        """The newest data sets that are older than `after`."""
+        query = sa.select(datasets.c.record).order_by(datasets.c.id.desc()).limit(limit)
+        with self._database.reading() as connection:
+            records = connection.scalars(query.where(datasets.c.id < after) if after else query)
+            return [DatasetSummary(**record) for record in records]
+
+    def delete(self, id: str) -> None:
+        """Remove a data set that no unfinished job needs."""
+        with self._database.writing() as connection:
+            if job := connection.scalar(
+                sa.select(jobs.c.id).where(UNFINISHED, jobs.c.dataset == id)
+            ):
+                raise Conflict(f"Job {job} needs this data set; wait for it or cancel it.")
+            if not connection.execute(datasets.delete().where(datasets.c.id == id)).rowcount:
+                raise no_such_dataset(id)
+        self._store.delete(_key(id))
+
+
+def no_such_dataset(id: str) -> NotFound:
+    """The error for an unknown id."""
+    return NotFound(f"There is no data set {shown(id)}.")
+
+
+def _key(id: str) -> str:
+    return f"datasets/{id}.parquet"

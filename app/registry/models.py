@@ -1,0 +1,158 @@
+"""Models, their versions and their aliases."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from app.errors import Conflict, InvalidRequest, NotFound
+from app.registry.database import Database
+from app.registry.schema import UNFINISHED, aliases, jobs, models, versions
+from app.registry.store import Store
+from app.registry.versions import Draft, Ref, Version, VersionSummary
+from core.base.table import listed
+
+_SUMMARY = sa.select(versions.c.model, versions.c.version, versions.c.record)
+
+
+class Alias(BaseModel):
+    """A name for a version, which can be moved."""
+
+    model: str
+    alias: str
+    version: int
+
+
+class Models:
+    """Publishes, finds and deletes versions."""
+
+    def __init__(self, database: Database, store: Store) -> None:
+        self._database, self._store = database, store
+        self.epoch = object()
+        """Replaced whenever this process learns that a reference may mean another version."""
+
+    def changed(self) -> None:
+        """Make this process resolve every reference afresh."""
+        self.epoch = object()
+
+    @contextmanager
+    def changing(self) -> Iterator[sa.Connection]:
+        """A transaction whose effect on references is seen at once in this process."""
+        with self._database.writing() as connection:
+            yield connection
+        self.changed()
+
+    def publish(self, connection: sa.Connection, name: str, draft: Draft) -> Version:
+        """Give a draft the name's next number, inside `changing`."""
+        bump = (
+            models.update()
+            .where(models.c.name == name)
+            .values(last_version=models.c.last_version + 1)
+        )
+        if (number := connection.scalar(bump.returning(models.c.last_version))) is None:
+            connection.execute(models.insert().values(name=name, last_version=(number := 1)))
+        record, inputs = draft.record.model_dump(mode="json"), draft.inputs.model_dump()
+        connection.execute(
+            versions.insert().values(
+                model=name, version=number, artefact=draft.artefact, record=record, inputs=inputs
+            )
+        )
+        return Version(model=name, version=number, **record, **inputs)
+
+    def number(self, ref: Ref) -> int:
+        """The version that a reference stands for."""
+        with self._database.reading() as connection:
+            return _resolve(connection, ref)
+
+    def get(self, ref: Ref) -> tuple[Version, str]:
+        """A version, and the key of its artefact."""
+        with self._database.reading() as connection:
+            query = sa.select(versions).filter_by(model=ref.name, version=_resolve(connection, ref))
+            row = connection.execute(query).one()
+            return Version(**_fields(connection, [row])[0], **row.inputs), row.artefact
+
+    def newest(self, after: str | None, limit: int) -> list[VersionSummary]:
+        """The newest version of each model, by name."""
+        other = versions.alias()
+        top = sa.select(sa.func.max(other.c.version)).where(other.c.model == versions.c.model)
+        query = _SUMMARY.where(
+            versions.c.version == top.scalar_subquery(), versions.c.model > (after or "")
+        )
+        with self._database.reading() as connection:
+            rows = connection.execute(query.order_by(versions.c.model).limit(limit)).all()
+            return [VersionSummary(**fields) for fields in _fields(connection, rows)]
+
+    def history(self, name: str, after: int, limit: int) -> list[VersionSummary]:
+        """A model's versions, oldest first."""
+        query = _SUMMARY.where(versions.c.model == name, versions.c.version > after)
+        with self._database.reading() as connection:
+            _resolve(connection, Ref(name))
+            rows = connection.execute(query.order_by(versions.c.version).limit(limit)).all()
+            return [VersionSummary(**fields) for fields in _fields(connection, rows)]
+
+    def set_alias(self, name: str, alias: str, version: int) -> Alias:
+        """Point an alias at a version."""
+        with self.changing() as connection:
+            _resolve(connection, Ref(name, version))
+            connection.execute(aliases.delete().filter_by(model=name, alias=alias))
+            connection.execute(aliases.insert().values(model=name, alias=alias, version=version))
+        return Alias(model=name, alias=alias, version=version)
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        """Remove an alias; its version stays."""
+        with self.changing() as connection:
+            _resolve(connection, Ref(name, alias=alias))
+            connection.execute(aliases.delete().filter_by(model=name, alias=alias))
+
+    def delete(self, ref: Ref) -> None:
+        """Remove one version or, given a bare name, all of them."""
+        if ref.alias:
+            raise InvalidRequest(
+                f"Delete the alias at /v1/models/{ref.name}/aliases/{ref.alias}, "
+                "or its version by number."
+            )
+        which: dict[str, Any] = {"model": ref.name} | (
+            {"version": ref.version} if ref.version else {}
+        )
+        with self.changing() as connection:
+            fitting = sa.select(jobs.c.id).where(UNFINISHED, jobs.c.model == ref.name)
+            if not ref.version and (job := connection.scalar(fitting)):
+                raise Conflict(f"Job {job} is fitting {ref}; wait for it or cancel it.")
+            _resolve(connection, ref)
+            if held := connection.scalars(sa.select(aliases.c.alias).filter_by(**which)).all():
+                raise Conflict(f"{ref} has the alias {listed(held)}; move or delete that first.")
+            removal = versions.delete().filter_by(**which).returning(versions.c.artefact)
+            artefacts = connection.scalars(removal).all()
+        for artefact in artefacts:
+            self._store.delete(artefact)
+
+
+def _resolve(connection: sa.Connection, ref: Ref) -> int:
+    if ref.alias:
+        query = sa.select(aliases.c.version).filter_by(model=ref.name, alias=ref.alias)
+    else:
+        query = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == ref.name)
+        query = query.where(versions.c.version == ref.version) if ref.version else query
+    if (number := connection.scalar(query)) is None:
+        raise NotFound(f"There is no model {ref}.")
+    return int(number)
+
+
+def _fields(connection: sa.Connection, rows: Sequence[Any]) -> list[dict[str, Any]]:
+    """The fields of each row's `VersionSummary`."""
+    held = defaultdict(list)
+    query = sa.select(aliases).where(aliases.c.model.in_({row.model for row in rows}))
+    for alias in connection.execute(query.order_by(aliases.c.alias)):
+        held[alias.model, alias.version].append(alias.alias)
+    return [
+        {
+            "model": row.model,
+            "version": row.version,
+            "aliases": held[row.model, row.version],
+            **row.record,
+        }
+        for row in rows
+    ]

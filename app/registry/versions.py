@@ -1,0 +1,101 @@
+"""What is recorded of a fitted model, and how one is referred to."""
+
+import re
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from app.errors import NotFound
+from app.tables.features import Schema
+from app.tables.fields import Label
+from core.base.table import Kind, shown
+
+NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
+ALIAS = r"[A-Za-z][A-Za-z0-9._-]{0,63}"
+_REF = re.compile(rf"({NAME})(?:@(?:([1-9][0-9]{{0,8}})|({ALIAS})))?")
+
+
+class Ref(NamedTuple):
+    """`name` (its newest version), `name@3` or `name@alias`."""
+
+    name: str
+    version: int | None = None
+    alias: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Ref":
+        """The parts of a reference."""
+        if not (match := _REF.fullmatch(text)):
+            raise NotFound(f"{shown(text)} is not a model: write name, name@3 or name@alias.")
+        return cls(match[1], int(match[2]) if match[2] else None, match[3])
+
+    def __str__(self) -> str:
+        return "@".join(str(part) for part in self if part is not None)
+
+
+class Inputs(BaseModel):
+    """The columns that a version takes."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    columns: list[str]
+    """The features, in the order that unnamed rows must have."""
+    column_types: list[Kind]
+    target: str | None = None
+    """The target's name, if it was fitted on a data set."""
+    target_position: int | None = None
+    """Where the target stands in a file without a header that still holds it."""
+    file_positions: list[int] | None = None
+    """Where each feature stands in such a file, if that is not their order here."""
+
+    def to_schema(self) -> Schema:
+        """The form that matches later input."""
+        order = list(self.columns)
+        if self.file_positions:
+            order = [name for _, name in sorted(zip(self.file_positions, order, strict=True))]
+        if self.target is not None and self.target_position is not None:
+            order.insert(self.target_position, self.target)
+        return Schema(tuple(self.columns), self.column_types, self.target, order)
+
+
+class FitRecord(BaseModel):
+    """How a version came to be."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    estimator: dict[str, Any]
+    """The spec, as it was sent."""
+    classes: list[Label] | None
+    evaluation: None = None
+    """Reserved for validation scores."""
+    warnings: list[str]
+    rows: int
+    dataset: str | None
+    data_sha256: str
+    """The checksum of the data set, or of the request that held the data."""
+    library_version: str
+    fit_seconds: float
+    artefact_bytes: int
+    artefact_sha256: str
+    created_at: datetime
+
+
+class VersionSummary(FitRecord):
+    """A version of a model, without its columns."""
+
+    model: str
+    version: int
+    aliases: list[str] = []
+
+
+class Version(VersionSummary, Inputs):
+    """A version of a model. It never changes."""
+
+
+class Draft(NamedTuple):
+    """A fitted model whose artefact is stored, and which has no number yet."""
+
+    artefact: str
+    record: FitRecord
+    inputs: Inputs

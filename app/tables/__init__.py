@@ -1,0 +1,1 @@
+"""Files and request bodies to tables, and tables to replies."""

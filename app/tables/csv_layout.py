@@ -1,0 +1,139 @@
+"""Settles, on a sample of a CSV file, its separator and where its table starts."""
+
+import csv
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from app.errors import InvalidData
+from app.tables.cells import MISSING
+from core.base.table import listed
+
+_SEPARATORS = "\t;|,"  # a tie goes to the earlier, because commas are decimal marks too
+_SAMPLE_ROWS = 200
+_NUMERIC = re.compile(r"[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?|[+-]?inf", re.IGNORECASE)
+
+csv.field_size_limit(2**31 - 1)
+
+
+class Layout(NamedTuple):
+    """How a file's text is cut into cells."""
+
+    separator: str
+    quoted: bool
+    skipped_lines: int
+    """The lines above the table."""
+    header: list[str] | None
+    body_line: int
+    """The lines above the first row of data."""
+    width: int
+
+
+def records(
+    text: str, separator: str, quoted: bool, strict: bool = False
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Each record that is not blank: the lines above it, its last line, and its cells."""
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines_of(text), delimiter=separator, quoting=quoting, strict=strict)
+    above = 0
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                yield above, reader.line_num, cells
+            above = reader.line_num
+    except csv.Error:
+        raise InvalidData(
+            f"Line {above + 1} has a quote mark that is not closed where its cell ends."
+        ) from None
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """The lines with their ends, lazily."""
+    return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
+
+
+def settle_layout(text: str, separator: str | None, header: bool | None) -> Layout:
+    """The layout, with whatever the caller did not state inferred."""
+    stated = re.match(r'"?sep=(.)"?[^\w\r\n]*[\r\n]', text)
+    separator = separator or (stated[1] if stated else _likeliest_separator(text))
+    quoted = _is_quoted(text, separator)
+    rows = list(itertools.islice(records(text, separator, quoted), bool(stated), _SAMPLE_ROWS))
+    if not rows:
+        raise InvalidData("The file has no rows.")
+    width = Counter(len(cells) for *_, cells in rows[::-1]).most_common(1)[0][0]
+    table = list(itertools.dropwhile(lambda row: _is_title(row[2], width), rows))
+    if not table or (width == 2 and not _has_header([cells for *_, cells in table], width)):
+        table = rows  # "x" above "1,5" is more likely a column of decimal commas than a title
+    above, last, first = table[0]
+    if header is None:
+        header = _has_header([cells for *_, cells in table], len(first))
+    return Layout(
+        separator, quoted, above, first if header else None, last if header else above, len(first)
+    )
+
+
+def _likeliest_separator(text: str) -> str:
+    def agreement(separator: str) -> float:
+        rows = itertools.islice(records(text, separator, True), _SAMPLE_ROWS)
+        widths = Counter(len(cells) for *_, cells in rows)
+        return max((n for width, n in widths.items() if width > 1), default=0) / (
+            widths.total() or 1
+        )
+
+    scores = {
+        separator: agreement(separator) for separator in _SEPARATORS if separator in text[:200_000]
+    }
+    best = max(scores, key=scores.__getitem__, default=",")
+    return best if scores.get(best, 0) >= 0.5 else ","
+
+
+def _is_quoted(text: str, separator: str) -> bool:
+    """Whether quote marks enclose cells. Left open, one would swallow rows without a word."""
+    if '"' in text:
+        try:
+            for _ in records(text[: text.rfind('"') + 2], separator, True, strict=True):
+                pass
+        except InvalidData:
+            if separator != "\t":  # tab-separated files often use no quoting at all
+                raise
+            return False
+    return True
+
+
+def _is_title(cells: list[str], width: int) -> bool:
+    return width > 1 and not any(cells[1:]) and not _NUMERIC.fullmatch(cells[0])
+
+
+def _has_header(rows: list[list[str]], width: int) -> bool:
+    """Whether the first row is unlike those below it."""
+    first, body = rows[0], [row for row in rows[1:] if len(row) == width]
+    below = [[cell for cell in cells if cell not in MISSING] for cells in zip(*body, strict=True)]
+    pairs = [(top, cells) for top, cells in zip(first, below, strict=False) if cells]
+    if not pairs:
+        return not any(map(_NUMERIC.fullmatch, first))
+    numeric = [
+        (top, cells) for top, cells in pairs if 2 * sum(map(_is_numeric, cells)) >= len(cells)
+    ]
+    numbers = [top for top, _ in numeric if _is_numeric(top)]
+    words = [top for top, _ in numeric if top not in MISSING and not _is_numeric(top)]
+    if not numbers:
+        return bool(words) or not any(top in cells for top, cells in pairs)
+    # Years, or a data frame's 0, 1, 2, can be names as well as values.
+    counting = all(map(str.isdecimal, numbers)) and all(
+        len(a) < 10 and len(b) < 10 and int(b) == int(a) + 1 for a, b in itertools.pairwise(numbers)
+    )
+    if words and (counting or len(words) > len(numbers)):
+        return True
+    fractions = all(not any(map(str.isdecimal, cells)) for top, cells in numeric if top in numbers)
+    if words or (counting and len(numbers) > 1 and len(body) > 4 and fractions):
+        raise InvalidData(
+            f"The first row ({listed(first, 5)}) could be names or data; "
+            "say which with ?header=true or ?header=false."
+        )
+    return False
+
+
+def _is_numeric(cell: str) -> bool:
+    return _NUMERIC.fullmatch(cell) is not None

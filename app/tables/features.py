@@ -1,0 +1,74 @@
+"""A request's feature columns, and how they become a model's matrix."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from app.errors import InvalidData
+from app.settings import Settings
+from app.tables.limits import require_dense_fits
+from core import Table
+from core.base.inputs import Accepts
+from core.base.table import Kind, listed, position, shown
+from core.numerics.arrays import Matrix
+
+
+class Schema(NamedTuple):
+    """The columns that a model takes."""
+
+    names: tuple[str, ...]
+    types: Sequence[Kind]
+    target: str | None = None
+    file_order: Sequence[str] = ()
+    """The features and the target as they stood in the training file."""
+
+
+class Features(NamedTuple):
+    """Named columns: a table if their types differ, or else a dense or sparse matrix."""
+
+    values: Table | Matrix
+    names: tuple[str, ...]
+
+    @property
+    def types(self) -> list[Kind]:
+        """The type of each column."""
+        if isinstance(self.values, Table):
+            return [column.kind for column in self.values.columns]
+        return ["number"] * len(self.names)
+
+    def to_matrix(self, accepts: Accepts, schema: Schema | None, settings: Settings) -> Matrix:
+        """Doubles, made dense if the model needs that."""
+        values = self.values
+        if isinstance(values, np.ndarray):
+            return values
+        if isinstance(values, Table):
+            if schema is not None:
+                _refuse_stray_flags(values, schema)
+            return values.to_matrix().astype(np.float64, copy=False)
+        if accepts.sparse:
+            return values
+        require_dense_fits(settings, *values.shape)
+        return values.toarray()
+
+
+def default_names(width: int) -> tuple[str, ...]:
+    """What columns without names are called."""
+    return tuple(f"x{j}" for j in range(width))
+
+
+def places_of(wanted: Sequence[str], given: Iterable[str], where: str = "The data") -> list[int]:
+    """Where each wanted column is among those given. An absent one is refused by name."""
+    places = {name: place for place, name in enumerate(given)}
+    if absent := [name for name in wanted if name not in places]:
+        has = listed(list(places)) or "none"
+        raise InvalidData(f"{where} lacks the column {listed(absent)}. Its columns are {has}.")
+    return [places[name] for name in wanted]
+
+
+def _refuse_stray_flags(table: Table, schema: Schema) -> None:
+    for name, column, kind in zip(table.names, table.columns, schema.types, strict=True):
+        if column.kind == "boolean" and kind != "boolean":
+            row = 0 if column.missing is None else int(column.missing.argmin())
+            found = shown(column.values[row]).lower()
+            raise InvalidData(f"Found {found} in {position(row, name)}, which should be a number.")

@@ -1,0 +1,150 @@
+"""Reads the four forms of inline data."""
+
+from collections.abc import Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from app.errors import InvalidData
+from app.settings import Settings
+from app.tables.features import Features, Schema, default_names, places_of
+from app.tables.limits import require_within
+from core import Column, Table
+from core.base.table import position, require_distinct, shown
+from core.numerics.arrays import Array
+
+DOCUMENT_COLUMN = "text"
+_NUMBERS = {float, int}
+
+
+def read_inline(
+    X: Any, columns: list[str] | None, schema: Schema | None, settings: Settings
+) -> Features:
+    """X as features. Given a model's schema, named input is cut down to its columns, in order."""
+    if columns is not None:
+        require_distinct(columns)
+    if isinstance(X, dict):
+        return _read_csr(X, columns, schema, settings)
+    if not isinstance(X, list) or not X:
+        raise InvalidData("X must be a list that holds at least one row, or a sparse matrix.")
+    form = type(X[0])
+    if form not in (list, dict, str):
+        raise InvalidData(
+            f"Each item of X must be a row, a record or a document, not {shown(X[0])}: "
+            "one row is [[1, 2]], and one column is [[1], [2]]."
+        )
+    if len(set(map(type, X))) > 1:
+        row = next(i for i, item in enumerate(X) if type(item) is not form)
+        raise InvalidData(f"In X, {position(row)} is {shown(X[row])}, which is unlike the first.")
+    if form is str:
+        only = schema.names if schema and len(schema.names) == 1 else [DOCUMENT_COLUMN]
+        return _read_rows([[text] for text in X], columns or list(only), schema)
+    if form is list:
+        return _read_rows(X, columns, schema)
+    if columns is not None:
+        raise InvalidData("Records name their own columns, so leave columns out.")
+    names = schema.names if schema else tuple(dict.fromkeys(chain.from_iterable(X)))
+    return Features(_convert(_pick(X, names, names), names), names)
+
+
+def read_cells(name: str, cells: Any) -> Column | None:
+    """y, weights or groups."""
+    if cells is not None and not isinstance(cells, list):
+        raise InvalidData(f"{name} must be a list with one value for each row.")
+    return None if cells is None else Column.from_cells(name, cells)
+
+
+def _read_rows(rows: list[Any], columns: list[str] | None, schema: Schema | None) -> Features:
+    width = len(columns) if columns is not None else len(schema.names) if schema else len(rows[0])
+    if set(map(len, rows)) != {width}:
+        row = next(i for i, cells in enumerate(rows) if len(cells) != width)
+        rule = (
+            "columns names"
+            if columns is not None
+            else "the model takes"
+            if schema
+            else "the first has"
+        )
+        raise InvalidData(f"In X, {position(row)} has {len(rows[row])} values, but {rule} {width}.")
+    if schema is None:
+        names = tuple(columns) if columns is not None else default_names(width)
+    elif (names := schema.names) != tuple(columns or names):
+        rows = _pick(rows, places_of(names, columns or ()), names)
+    return Features(_convert(rows, names), names)
+
+
+def _pick(items: list[Any], keys: Sequence[Any], names: Sequence[str]) -> list[Any]:
+    """The chosen cells of each row or record."""
+    try:
+        if len(keys) < 2:
+            return [[item[key] for key in keys] for item in items]
+        return list(map(itemgetter(*keys), items))
+    except KeyError as error:
+        row = next(i for i, item in enumerate(items) if error.args[0] not in item)
+        places_of(names, items[row], f"In X, {position(row)}")
+        raise
+
+
+def _convert(rows: list[Any], names: tuple[str, ...]) -> Array | Table:
+    if not names:
+        raise InvalidData("X has no columns.")
+    # NumPy would read true and "2" as numbers, so the types are looked at first.
+    if set(map(type, chain.from_iterable(rows))) <= _NUMBERS:
+        try:
+            flat = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * len(names))
+            return flat.reshape(len(rows), len(names))
+        except OverflowError:
+            pass  # the table names the cell
+    return Table.from_rows(names, rows)
+
+
+def _read_csr(
+    X: dict[str, Any], columns: list[str] | None, schema: Schema | None, settings: Settings
+) -> Features:
+    if X.keys() != {"shape", "indptr", "indices", "data"}:
+        raise InvalidData(
+            "A sparse X has exactly the fields shape, indptr, indices and data. "
+            "One record goes inside a list: [{...}]."
+        )
+    shape, indptr, indices = (_integers(key, X[key]) for key in ("shape", "indptr", "indices"))
+    if shape.size != 2 or shape.min() < 1:
+        raise InvalidData("X.shape must be [rows, columns], each at least 1.")
+    rows, width = shape.tolist()
+    require_within(settings, "max_columns", width, "The number of columns")
+    data = read_cells("X.data", X["data"])
+    if data is None or data.kind not in ("integer", "number") or data.values.size != indices.size:
+        raise InvalidData("X.data must hold one number for each item of X.indices.")
+    # Compiled code trusts these, so they are checked in full.
+    if (
+        indptr.size != rows + 1
+        or indptr[0]
+        or indptr[-1] != indices.size
+        or (indptr[1:] < indptr[:-1]).any()
+    ):
+        raise InvalidData(
+            f"X.indptr must hold {rows + 1} values that rise from 0 to {indices.size}."
+        )
+    if (outside := (indices < 0) | (indices >= width)).any():
+        raise InvalidData(f"X.indices holds {indices[outside][0]}, but X has {width} columns.")
+
+    values = Table(("data",), (data,)).to_matrix()[:, 0]
+    matrix = sp.csr_array((values, indices, indptr), shape=(rows, width))
+    names = (
+        tuple(columns) if columns is not None else schema.names if schema else default_names(width)
+    )
+    if len(names) != width:
+        rule = "the model takes" if columns is None else "columns names"
+        raise InvalidData(f"X has {width} columns, but {rule} {len(names)}.")
+    if schema and names != schema.names:
+        matrix, names = matrix[:, places_of(schema.names, names)], schema.names
+    return Features(matrix, names)
+
+
+def _integers(name: str, values: Any) -> Array:
+    whole = isinstance(values, list) and set(map(type, values)) <= {int}
+    if not whole or (values and max(max(values), -min(values)) >= 2**62):
+        raise InvalidData(f"X.{name} must be a list of integers.")
+    return np.array(values, np.int64)

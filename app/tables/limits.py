@@ -1,0 +1,22 @@
+"""Size checks, made before anything of that size is allocated."""
+
+from app.errors import TooLarge
+from app.settings import Settings
+
+
+def require_within(settings: Settings, limit: str, size: int, what: str) -> None:
+    """Refuse a size past a setting, by the setting's name."""
+    if size > (most := getattr(settings, limit)):
+        raise TooLarge(f"{what} would be {size:,}; the limit FITSERVE_{limit.upper()} is {most:,}.")
+
+
+def require_dense_fits(settings: Settings, rows: int, columns: int) -> None:
+    """Refuse a dense table that is too large to hold."""
+    require_within(
+        settings, "max_cells", rows * columns, f"As a dense table, {rows} x {columns} cells"
+    )
+
+
+def require_reply_fits(settings: Settings, cells: int) -> None:
+    """Refuse a reply that is too large to build."""
+    require_within(settings, "max_reply_cells", cells, "The values in the reply")

@@ -1,0 +1,59 @@
+"""Writes results as JSON, CSV or Arrow."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import scipy.sparse as sp
+
+from app.tables.cells import DECIMAL
+from core.numerics.arrays import Array
+
+JSON, CSV, ARROW = "application/json", "text/csv", "application/vnd.apache.arrow.stream"
+
+_LARGEST = sys.float_info.max
+
+
+def jsonable(value: Any) -> Any:
+    """A number, array or sparse matrix as `to_json` takes it. An infinity becomes finite."""
+    if not isinstance(value, np.ndarray):
+        if sp.issparse(value):
+            matrix: Any = value
+            parts = {
+                name: jsonable(getattr(matrix, name)) for name in ("indptr", "indices", "data")
+            }
+            return {"shape": matrix.shape, **parts}
+        value = value.item() if isinstance(value, np.generic) else value
+        return min(max(value, -_LARGEST), _LARGEST) if isinstance(value, float) else value
+    if value.dtype.kind == "f":
+        return np.minimum(np.maximum(value, -_LARGEST, order="C"), _LARGEST)
+    return np.ascontiguousarray(value) if value.dtype.kind in "ib" else value.tolist()
+
+
+def to_json(document: Any) -> bytes:
+    """The document's bytes, with NaN as null."""
+    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def to_table(columns: Mapping[str, Array], media_type: str) -> bytes:
+    """The columns as CSV or as an Arrow stream, with NaN as a missing value."""
+    table = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
+    sink = pa.BufferOutputStream()
+    if media_type == ARROW:
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+    else:
+        cells = [_inert(c) if c.type == pa.string() else c for c in table.columns]
+        pyarrow.csv.write_csv(pa.table(cells, _inert(pa.array(list(columns))).to_pylist()), sink)
+    return bytes(sink.getvalue())
+
+
+def _inert(text: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe; numbers do not."""
+    quoted = pc.replace_substring_regex(text, r"^(\s*[=+@-]|[\t\r])", r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(text, f"^{DECIMAL}$"), text, quoted)

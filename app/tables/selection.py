@@ -1,0 +1,96 @@
+"""Picks the features, the target and the weights out of a request's data."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from app.errors import InvalidData
+from app.settings import Settings
+from app.tables.features import Features, Schema, places_of
+from app.tables.fields import DataFields
+from app.tables.inline import read_cells, read_inline
+from app.tables.sheets import LABEL, ReadAs, Sheet
+from core import Column
+from core.base.table import listed, require_distinct
+
+
+class Sample(NamedTuple):
+    """Rows, with whatever came with them."""
+
+    features: Features
+    y: Column | None = None
+    weights: Column | None = None
+    groups: Column | None = None
+
+
+class Selection(NamedTuple):
+    """Which of a file's columns play which part."""
+
+    features: Sequence[str]
+    names: tuple[str, ...]
+    """What the model calls those features."""
+    target: str | None = None
+    weight: str | None = None
+    group: str | None = None
+
+    def take(self, sheet: Sheet) -> Sample:
+        """Those columns of the file."""
+        others = (None if name is None else sheet.column(name) for name in self[2:])
+        return Sample(sheet.features(self.features, self.names), *others)
+
+    def needed(self) -> list[str]:
+        """Every column that `take` reads."""
+        return list({*self.features, *(name for name in self[2:] if name is not None)})
+
+
+def inline_sample(fields: DataFields, schema: Schema | None, settings: Settings) -> Sample:
+    """The data that a request holds itself."""
+    return Sample(
+        read_inline(fields.X, fields.columns, schema, settings),
+        read_cells("y", fields.y),
+        read_cells("sample_weight", fields.sample_weight),
+        read_cells("groups", fields.groups),
+    )
+
+
+def select_for_training(fields: DataFields, columns: list[str], read_as: ReadAs) -> Selection:
+    """The columns that a fit uses."""
+    target = LABEL if read_as.indices and fields.target is None else fields.target
+    parts = [name for name in (target, fields.weight, fields.group) if name is not None]
+    features = fields.features or [name for name in columns if name not in parts]
+    places_of([*parts, *features], columns, "The data set")
+    require_distinct(features)
+    if target in features:
+        raise InvalidData(f"The target {target!r} cannot be one of the features too.")
+    if not features:
+        raise InvalidData("No column is left as a feature.")
+    return Selection(features, tuple(features), target, fields.weight, fields.group)
+
+
+def select_for_model(
+    schema: Schema, columns: list[str], read_as: ReadAs, fields: DataFields | None = None
+) -> Selection:
+    """The columns of a later file that stand for a model's own."""
+    target, weight, group = (fields.target, fields.weight, fields.group) if fields else (None,) * 3
+    chosen = fields.features if fields else None
+    named = [name for name in (target, weight, group, *(chosen or ())) if name is not None]
+    places_of(named, columns, "The data set")
+    usable = chosen or [name for name in columns if name not in (weight, group)]
+    if read_as.indices:
+        return Selection(schema.names, schema.names, target or LABEL, weight, group)
+    if read_as.header is not False:
+        places_of(schema.names, usable)
+        own_target = schema.target if schema.target in columns else None
+        return Selection(schema.names, schema.names, target or own_target, weight, group)
+
+    if len(usable) == len(schema.file_order) and schema.target is not None:
+        own = dict(zip(schema.file_order, usable, strict=True))
+        if target in (None, own[schema.target]):
+            features = [own[name] for name in schema.names]
+            return Selection(features, schema.names, own[schema.target], weight, group)
+    features = [name for name in usable if name != target]
+    if len(features) != len(schema.names):
+        raise InvalidData(
+            f"A file without a header is matched by position, but this one has {len(features)} "
+            f"columns for the model's {len(schema.names)}: {listed(schema.names)}."
+        )
+    return Selection(features, schema.names, target, weight, group)
