@@ -1,0 +1,23 @@
+import itertools
+
+import pytest
+
+pytest.register_assert_rewrite("tests.server")
+
+from tests.server import Server  # noqa: E402
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server with the default settings, for the tests that can share it."""
+    with Server(tmp_path_factory.mktemp("server")) as running:
+        yield running
+    assert "Traceback" not in running.log, running.log
+
+
+@pytest.fixture
+def name():
+    """A model name that no other test uses."""
+    return f"model-{next(_numbers)}"

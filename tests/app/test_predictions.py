@@ -1,0 +1,223 @@
+"""Every way of sending rows gives the library's answer."""
+
+import csv
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import scipy.sparse as sp
+
+import core
+from tests.samples import blobs, data_for, every_estimator
+from tests.server import assert_problem, pipeline, spec
+
+ARROW = "application/vnd.apache.arrow.stream"
+X, CODES = blobs(90, 3)
+Y, NAMES = np.array(["ant", "bee", "cat"])[CODES], ["a", "b", "c"]
+LOCAL = core.make_pipeline(core.StandardScaler(), core.GaussianNB()).fit(X, Y)
+
+
+def as_csr(matrix):
+    matrix = sp.csr_array(matrix)
+    parts = {key: getattr(matrix, key).tolist() for key in ("indptr", "indices", "data")}
+    return {"shape": matrix.shape, **parts}
+
+
+def as_csv(*rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def as_arrow(columns):
+    table, sink = pa.table(columns), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table, max_chunksize=40)
+    return sink.getvalue().to_pybytes()
+
+
+def as_spec(model):
+    kind = type(model).__name__
+    if kind == "Pipeline":
+        return pipeline(*(as_spec(step) | {"name": name} for name, step in model.steps))
+    return spec(
+        kind, **{k: v for k, v in model.get_params().items() if v != getattr(type(model), k)}
+    )
+
+
+@pytest.fixture(scope="module")
+def insects(server):
+    rows = [[row[0], label, *row[1:]] for row, label in zip(X.tolist(), Y, strict=True)]
+    dataset = server.upload(as_csv(["a", "kind", "b", "c"], *rows))
+    server.fit(
+        "insects",
+        pipeline(spec("StandardScaler"), spec("GaussianNB")),
+        dataset=dataset["id"],
+        target="kind",
+    )
+    return dataset
+
+
+@pytest.mark.filterwarnings("ignore:The direction is unsure")
+@pytest.mark.parametrize("model", every_estimator(), ids=repr)
+def test_every_estimator_answers_as_it_does_in_the_library(server, name, model):
+    rows, y = data_for(model)
+    weights = np.linspace(0.5, 2, len(y))
+    server.fit(name, as_spec(model), X=rows.tolist(), y=y.tolist(), sample_weight=weights.tolist())
+    model.fit(rows, y, weights)
+    for action, field in (("predict", "predictions"), ("transform", "X")):
+        if hasattr(model, action):
+            found = np.ravel(server.ask(name, action, X=rows.tolist())[field])
+            np.testing.assert_allclose(found, getattr(model, action)(rows).ravel(), atol=1e-12)
+        else:
+            assert_problem(
+                server.post(f"/v1/models/{name}/{action}", json={"X": [[1]]}), 422, action
+            )
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"X": X.tolist()},
+        {"X": [[c, "extra", a, b] for a, b, c in X.tolist()], "columns": ["c", "note", "a", "b"]},
+        {"X": [{"c": c, "more": {"nested": 1}, "b": b, "a": a} for a, b, c in X.tolist()]},
+        {"X": as_csr(X)},
+        {"X": as_csr(X[:, ::-1]), "columns": NAMES[::-1]},
+    ],
+)
+def test_inline_forms(server, insects, data):
+    reply = server.ask("insects", **data, include=["probabilities", "joint_log_probabilities"])
+    assert (reply["model"], reply["version"], reply["classes"]) == (
+        "insects",
+        1,
+        ["ant", "bee", "cat"],
+    )
+    assert reply["predictions"] == LOCAL.predict(X).tolist()
+    np.testing.assert_allclose(reply["probabilities"], LOCAL.predict_proba(X))
+    np.testing.assert_allclose(reply["joint_log_probabilities"], LOCAL.predict_joint_log_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("media_type", "body"),
+    [
+        ("text/csv", as_csv(["c", "b", "a"], *X[:, ::-1])),
+        ("text/csv; charset=utf-8", as_csv(*X)),
+        ("text/csv", as_csv(*([a, y, b, c] for (a, b, c), y in zip(X, Y, strict=True)))),
+        (
+            ARROW,
+            as_arrow({"kind": Y, "c": X[:, 2], "a": X[:, 0], "b": X[:, 1], "lists": X.tolist()}),
+        ),
+    ],
+    ids=["header", "no header", "no header but the target", "arrow"],
+)
+def test_table_bodies_and_replies(server, insects, media_type, body):
+    def post(accept):
+        headers = {"content-type": media_type, "accept": accept}
+        reply = server.post(
+            "/v1/models/insects/predict?include=probabilities", content=body, headers=headers
+        )
+        assert reply.is_success, reply.text
+        return reply
+
+    expected = LOCAL.predict(X).tolist()
+    assert post("*/*").json()["predictions"] == expected
+    assert [
+        r["predictions"] for r in csv.DictReader(post("text/csv").text.splitlines())
+    ] == expected
+    table = pa.ipc.open_stream(post(f"text/csv;q=0.5, {ARROW}").content).read_all()
+    assert table["predictions"].to_pylist() == expected
+    np.testing.assert_allclose(table["probabilities_bee"], LOCAL.predict_proba(X)[:, 1])
+
+
+def test_a_stored_data_set_is_predicted_and_scored(server, insects):
+    assert server.ask("insects", dataset=insects["id"])["predictions"] == LOCAL.predict(X).tolist()
+    reply = server.ask(
+        "insects", "score", dataset=insects["id"], scoring=["accuracy", "neg_log_loss"]
+    )
+    assert reply["scores"] == pytest.approx(
+        {n: core.get_scorer(n)(LOCAL, X, Y) for n in reply["scores"]}
+    )
+    assert (reply["rows"], reply["labels"], len(reply["scores"])) == (90, ["ant", "bee", "cat"], 2)
+    assert reply["confusion_matrix"][0][1] == np.sum((Y == "ant") & (LOCAL.predict(X) == "bee"))
+
+
+def test_a_file_without_a_header_is_matched_in_its_own_order(server, name):
+    dataset = server.upload(as_csv(*([*row, y] for row, y in zip(X, Y, strict=True))))
+    server.fit(
+        name, spec("GaussianNB"), dataset=dataset["id"], target="x3", features=["x2", "x0", "x1"]
+    )
+    assert server.ask(name, dataset=dataset["id"])["predictions"] == LOCAL.predict(X).tolist()
+    assert server.ask(name, X=X[:, [2, 0, 1]].tolist())["predictions"] == LOCAL.predict(X).tolist()
+
+
+def test_svmlight_is_matched_by_index(server, name):
+    train = server.upload("0 1:1 3:-1\n0 1:2\n1 2:1 3:4\n1 3:5\n")
+    server.fit(name, spec("StandardScaler", with_mean=False, with_std=False), dataset=train["id"])
+    reply = server.ask(name, "transform", dataset=server.upload("0 0:9 2:7\n1 3:8 50:9\n")["id"])
+    assert (reply["columns"], reply["X"]) == (
+        ["1", "2", "3"],
+        {**as_csr([[0, 7, 0], [0, 0, 8]]), "shape": [2, 3]},
+    )
+
+
+@pytest.mark.parametrize(
+    "labels", [[-1, 7], ["1", "2"], [False, True], [1.0, 2.0], [2**60, 2**60 + 1]]
+)
+def test_labels_come_back_as_they_went_in(server, name, labels):
+    y = [labels[0]] * 2 + [labels[1]] * 2
+    weights = {str(labels[0]).lower(): 2}
+    fitted = server.fit(name, spec("SVC", class_weight=weights), X=[[0], [1], [5], [6]], y=y)
+    for found in (fitted["classes"], server.ask(name, X=[[0], [6]])["predictions"]):
+        assert list(map(repr, found)) == list(map(repr, labels))
+    assert server.ok("GET", f"/v1/models/{name}/attributes/class_weight_") == {"value": [2, 1]}
+
+
+def test_a_transform_is_undone(server, name):
+    steps = pipeline(spec("MinMaxScaler"), spec("SelectKBest", k=2))
+    server.fit(name, steps, X=X.tolist(), columns=NAMES, y=Y.tolist())
+    there = server.ask(name, "transform", X=X.tolist())
+    back = server.ask(name, "inverse_transform", X=there["X"], columns=there["columns"])
+    kept = [NAMES.index(column) for column in there["columns"]]
+    assert (len(kept), back["columns"]) == (2, NAMES)
+    np.testing.assert_allclose(np.array(back["X"])[:, kept], X[:, kept])
+
+
+def test_gaps_come_back_as_null_and_infinities_as_the_largest_double(server, name):
+    server.fit(name, spec("StandardScaler"), X=[[0, None], [1e-100, 2], [2e-100, 4]])
+    assert server.ask(name, "transform", X=[[1e300, None]])["X"] == [[sys.float_info.max, None]]
+
+
+def test_select_reports_every_column(server, name):
+    rows = [[0, 5, 1.0], [0, 5, 3.0], [1, 5, 2.0], [1, 5, 6.0]]
+    body = {"selector": spec("SelectKBest", k=1), "X": rows, "columns": NAMES, "y": [0, 0, 1, 1]}
+    reply = server.ok("POST", "/v1/select", json=body | {"save_as": name})
+    assert (reply["selected"], reply["model"], reply["version"]) == (["a"], name, 1)
+    assert [list(feature.values()) for feature in reply["features"]] == [
+        ["a", True, sys.float_info.max, 0, 1],
+        ["b", False, None, None, 3],
+        ["c", False, pytest.approx(0.8), pytest.approx(0.46547752), 2],
+    ]
+    assert server.ask(name, "transform", X=[[7, 8, 9]])["X"] == [[7]]
+
+
+def test_attributes_are_the_declared_ones_only(server, name):
+    steps = pipeline(spec("StandardScaler"), {"type": "SVC", "name": "svm"})
+    server.fit(name, steps, X=X.tolist(), y=Y.tolist())
+    local = core.make_pipeline(core.StandardScaler(), core.SVC()).fit(X, Y)
+    path = f"/v1/models/{name}/attributes/"
+    assert server.ok("GET", path + "svm__n_support_")["value"] == local[-1].n_support_.tolist()
+    assert server.ok("GET", path + "standardscaler__mean_")["value"] == local[0].mean_.tolist()
+    for other in ("svm__coef_", "__class__", "steps", "svm___kernel"):
+        assert_problem(server.get(path + other), 404, "svm__support_")
+
+
+def test_text_in_a_csv_reply_cannot_run_as_a_formula(server, name):
+    server.fit(name, spec("GaussianNB"), X=[[0], [1], [5], [6]], y=["=cmd()", "=cmd()", "-1", "-1"])
+    reply = server.post(
+        f"/v1/models/{name}/predict", json={"X": [[0], [6]]}, headers={"accept": "text/csv"}
+    )
+    assert list(csv.reader(reply.text.splitlines())) == [["predictions"], ["'=cmd()"], ["-1"]]
+
+
+def test_a_warning_stays_with_the_version(server, name):
+    server.fit(name, spec("SVC", max_iter=1), X=X.tolist(), y=Y.tolist())
+    assert "max_iter=1" in server.ok("GET", f"/v1/models/{name}")["warnings"][0]
