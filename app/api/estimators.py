@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 import core
 from app.api.routing import new_router
 from app.errors import NotFound
-from app.registry.cache import METHODS
+from app.registry.cache import SERVED
 from app.specs import SPECS
 from core.base.declaration import descriptions, fitted_names
 from core.base.table import shown
@@ -41,7 +41,7 @@ def describe(name: str) -> EstimatorInfo:
     schemas = SPECS[name].model_json_schema(
         ref_template="/openapi.json#/components/schemas/{model}"
     )
-    methods = ("fit", *METHODS.values(), "transform", "inverse_transform", "score")
+    methods = ("fit", *SERVED, "score")
     return EstimatorInfo(
         type=name,
         description=inspect.getdoc(cls) or "",

@@ -69,13 +69,12 @@ class Question(NamedTuple):
 
 def require_method(loaded: Loaded, method: str, action: str) -> Any:
     """A method of the model, which must have it."""
-    if (found := getattr(loaded.estimator, method, None)) is None:
-        offered = [m for m in (*METHODS.values(), "transform") if hasattr(loaded.estimator, m)]
+    if method not in loaded.methods:
         raise InvalidRequest(
             f"{loaded.name}@{loaded.version} cannot {action}: "
-            f"it has no {method}, only {', '.join(offered)}."
+            f"it has no {method}, only {', '.join(loaded.methods)}."
         )
-    return found
+    return loaded.methods[method]
 
 
 def input_schema(loaded: Loaded, action: str) -> Schema:
@@ -100,23 +99,33 @@ def answer(
     loaded: Loaded, action: str, question: Question, media_type: str, settings: Settings
 ) -> bytes:
     """The body of the reply."""
-    reply: dict[str, Any] = {"model": loaded.name, "version": loaded.version}
-    if question.warnings:
-        reply["warnings"] = question.warnings
     if action == "predict":
-        results = _predict(loaded, question, settings)
-        if media_type != JSON:
-            return to_table(_flat_columns(results, loaded.classes or []), media_type)
-        if loaded.classes is not None:
-            reply["classes"] = loaded.classes
-        for field, values in results.items():
-            reply[field] = jsonable(values)
-        return to_json(reply)
-
+        return prediction_reply(loaded, question, _predict(loaded, question, settings), media_type)
     names, result = _transform(loaded, action, question.features, media_type, settings)
     if media_type != JSON:
         return to_table(dict(zip(names, to_dense(result).T, strict=True)), media_type)
-    return to_json(reply | {"columns": names, "X": jsonable(result)})
+    return to_json(_heading(loaded, question) | {"columns": names, "X": jsonable(result)})
+
+
+def prediction_reply(
+    loaded: Loaded, question: Question, results: dict[str, Array], media_type: str
+) -> bytes:
+    """The body that carries what a model has predicted."""
+    if media_type != JSON:
+        return to_table(_flat_columns(results, loaded.classes or []), media_type)
+    reply = _heading(loaded, question)
+    if loaded.classes is not None:
+        reply["classes"] = loaded.classes
+    for field, values in results.items():
+        reply[field] = jsonable(values)
+    return to_json(reply)
+
+
+def _heading(loaded: Loaded, question: Question) -> dict[str, Any]:
+    heading: dict[str, Any] = {"model": loaded.name, "version": loaded.version}
+    if question.warnings:
+        heading["warnings"] = question.warnings
+    return heading
 
 
 def _predict(loaded: Loaded, question: Question, settings: Settings) -> dict[str, Array]:
@@ -128,7 +137,7 @@ def _predict(loaded: Loaded, question: Question, settings: Settings) -> dict[str
         require_reply_fits(
             settings, X.shape[0] * sum(method(X[:1]).size for method in methods.values())
         )
-    results = {"predictions": loaded.estimator.predict(X)}
+    results = {"predictions": loaded.methods["predict"](X)}
     for field, method in methods.items():
         results[field] = method(X)
     return results
@@ -147,7 +156,7 @@ def _transform(
         require_reply_fits(settings, X.shape[0] * len(names))
     if not forward:  # the model knows the names of its input columns only
         check_values(X, loaded.accepts, source.names)
-    result = getattr(loaded.estimator, action)(X)
+    result = loaded.methods[action](X)
     return names, result if result.ndim == 2 else result[:, None]
 
 

@@ -17,6 +17,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from app.api.batching import Batcher
 from app.api.datasets import FILE
 from app.api.gate import Headers
 from app.api.inference import (
@@ -28,10 +29,12 @@ from app.api.inference import (
     TransformRequest,
     answer,
     input_schema,
+    prediction_reply,
     read_sample,
 )
 from app.api.routing import ModelRef, new_router, parse_json
 from app.api.services import Services
+from app.registry.cache import Loaded
 from app.tables.features import Schema
 from app.tables.fields import DataFields
 from app.tables.files import FileOptions, read_arrow, read_file
@@ -57,7 +60,7 @@ class Predictions:
     """Small requests are answered on the event loop and large ones on threads."""
 
     def __init__(self, services: Services) -> None:
-        self._services = services
+        self._services, self._batcher = services, Batcher()
         self._threads = ThreadPoolExecutor(thread_count() + 1, thread_name_prefix="predict")
 
     async def __call__(
@@ -65,31 +68,41 @@ class Predictions:
     ) -> None:
         if scope["method"] != "POST":
             raise HTTPException(405, headers={"Allow": "POST"})
-        services, body = self._services, await _read_body(receive)
-        loaded = await services.cache.get(ref)
+        settings, body = self._services.settings, await _read_body(receive)
+        loaded = await self._services.cache.get(ref)
         schema = input_schema(loaded, action)
         sent, wanted = _media_types(headers.get(b"content-type"), headers.get(b"accept"))
         query = _options(scope["query_string"])
 
         fields = _fields(body, action) if sent == JSON and len(body) <= _SMALL_BODY else None
-
-        def reply() -> bytes:
-            if sent == JSON:
-                question = self._from_fields(fields or _fields(body, action), query, schema)
+        if fields and type(fields.X) is list and len(fields.X) * loaded.size <= _SMALL_WORK:
+            question = self._from_fields(fields, query, schema)
+            if action == "predict" and not question.include:
+                X = question.features.to_matrix(loaded.accepts, schema, settings)
+                results = {"predictions": await self._batcher.predict(loaded.methods[action], X)}
+                content = prediction_reply(loaded, question, results, wanted)
             else:
-                question = self._from_table(body, sent, query, schema)
-            return answer(loaded, action, question, wanted, services.settings)
-
-        if fields and isinstance(fields.X, list) and len(fields.X) * loaded.size <= _SMALL_WORK:
-            content = reply()
+                content = answer(loaded, action, question, wanted, settings)
         else:
-            content = await asyncio.get_running_loop().run_in_executor(self._threads, reply)
+            content = await asyncio.get_running_loop().run_in_executor(
+                self._threads, self._answer_large, loaded, action, body, sent, wanted, query
+            )
 
         head = [(b"content-type", wanted.encode()), (b"content-length", b"%d" % len(content))]
         if wanted != JSON:
             head.append((b"fitserve-model", f"{loaded.name}@{loaded.version}".encode()))
         await send({"type": "http.response.start", "status": 200, "headers": head})
         await send({"type": "http.response.body", "body": content})
+
+    def _answer_large(
+        self, loaded: Loaded, action: str, body: bytes, sent: str, wanted: str, query: TableOptions
+    ) -> bytes:
+        schema = input_schema(loaded, action)
+        if sent == JSON:
+            question = self._from_fields(_fields(body, action), query, schema)
+        else:
+            question = self._from_table(body, sent, query, schema)
+        return answer(loaded, action, question, wanted, self._services.settings)
 
     def _from_fields(self, fields: DataFields, query: TableOptions, schema: Schema) -> Question:
         include = getattr(fields, "include", None) or query.include

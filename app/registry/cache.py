@@ -4,6 +4,7 @@ import asyncio
 import io
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ METHODS = {
     "sample_scores": "score_samples",
 }
 """The estimator's method behind each field of a prediction."""
+SERVED = (*METHODS.values(), "transform", "inverse_transform")
 
 # A reference is looked up again in the background when half a second old, and is not trusted
 # beyond a second: that is how soon a change by another process shows.
@@ -39,6 +41,7 @@ class Loaded(NamedTuple):
     name: str
     version: int
     estimator: Any
+    methods: dict[str, Callable[[Any], Any]]
     accepts: Accepts
     inputs: Schema
     outputs: Schema | None
@@ -141,6 +144,7 @@ class ModelCache:
             key.name,
             version.version,
             estimator,
+            _methods(estimator),
             estimator.accepts,
             inputs,
             outputs,
@@ -152,7 +156,10 @@ class ModelCache:
 def warm(estimator: Any) -> None:
     """Call each method once, so that no request waits for compiled code to load."""
     row = np.zeros((1, estimator.n_features_in_))
-    for method in (*METHODS.values(), "transform"):
-        if hasattr(estimator, method):
-            with suppress(core.InputError):
-                getattr(estimator, method)(row)
+    for method in _methods(estimator).values():
+        with suppress(core.InputError):
+            method(row)
+
+
+def _methods(estimator: Any) -> dict[str, Callable[[Any], Any]]:
+    return {name: getattr(estimator, name) for name in SERVED if hasattr(estimator, name)}

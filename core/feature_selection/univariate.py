@@ -75,10 +75,6 @@ class UnivariateFilter(Selector):
         self.ranking_ = np.empty(scores.size, np.intp)
         self.ranking_[worst_first] = np.arange(scores.size, 0, -1)
 
-    def _transform(self, X: Matrix) -> Matrix:
-        require_finite(X)
-        return super()._transform(X)
-
 
 @estimator
 class SelectKBest(UnivariateFilter):

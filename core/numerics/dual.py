@@ -17,7 +17,7 @@ import numpy as np
 
 from core.numerics.arrays import Floats, Indices, NonFiniteError
 from core.numerics.jit import compiled
-from core.numerics.kernels.gram import Gram
+from core.numerics.kernels.gram import Block, Gram
 from core.numerics.smo import minimise_block
 
 WHOLE_SIZE = 2048
@@ -89,7 +89,7 @@ class _Solver:
         """Work until the gap is within `tol`, the steps run out, or rounding stops all progress."""
         x, gradient, lower, upper = variables
         if x.size <= min(WHOLE_SIZE, self._largest_block):
-            self._solve_block(gram, variables, tol)
+            self._solve_block(gram.block(np.arange(x.size)), variables, tol)
             return
         kept = np.empty(0, np.intp)
         rent = 0.0
@@ -114,7 +114,7 @@ class _Solver:
                 fresh = _most_violating(variables, active, kept, self._working_size - kept.size)
                 chosen = np.concatenate((kept, fresh))
                 part = variables.take(chosen)
-                self._solve_block(gram.take(chosen, 0), part, max(tol, gap / 5))
+                self._solve_block(gram.block(chosen), part, max(tol, gap / 5))
                 kept = _worth_keeping(part, chosen, self._working_size // 2)
             moved = np.flatnonzero(part.x != x[chosen])
             if not moved.size:
@@ -123,8 +123,7 @@ class _Solver:
             x[chosen] = part.x
             rent += gram.add_columns(chosen[moved], change, (x > lower) & (x < upper), gradient)
 
-    def _solve_block(self, gram: Gram, variables: _Variables, tol: float) -> None:
-        block = gram.block()
+    def _solve_block(self, block: Block, variables: _Variables, tol: float) -> None:
         while True:
             limit = int(min(_STEPS_PER_CALL, self._options.max_steps - self.steps))
             steps, gap = minimise_block(block, *variables, tol, limit)

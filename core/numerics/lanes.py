@@ -1,4 +1,4 @@
-"""Eight doubles as one value inside compiled code.
+"""64 bytes of floats as one value inside compiled code: eight doubles, or sixteen singles.
 
 LLVM maps the type onto whatever vector registers the CPU has. It is for the few loops that
 automatic vectorisation cannot do: register tiles, and minima that remember their position.
@@ -14,104 +14,126 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.polynomial import Chebyshev, Polynomial
 
 from core.numerics.jit import compiled
 
 Lanes: TypeAlias = Any
-WIDTH = 8
+BYTES = 64
+DOUBLES = BYTES // 8
 
-_DOUBLE = ir.DoubleType()
-_DOUBLES = ir.VectorType(_DOUBLE, WIDTH)
-_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
-_LANES = type("LanesType", (types.Type,), {"__module__": __name__})("Lanes")
-LanesType = type(_LANES)  # Numba's cache finds the type again under this name
-register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+
+class LanesType(types.Type):  # type: ignore[misc]
+    """Numba's type for lanes of one kind of float."""
+
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(f"Lanes({dtype})")
+        self.dtype, self.count = dtype, 8 * BYTES // dtype.bitwidth
+
+
+def _vector(kind: LanesType) -> Any:
+    return ir.VectorType(ir.DoubleType() if kind.count == DOUBLES else ir.FloatType(), kind.count)
+
+
+register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _vector(kind)))
 
 
 def _instruction(typer: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(typer))
 
 
-def _on_lanes(emit: Callable[..., Any], result: Any, *kinds: Any) -> tuple[Any, Any]:
+def _on_lanes(emit: Callable[..., Any], *kinds: Any) -> tuple[Any, Any]:
     """The signature and code generator for `emit(builder, *operands)`, numbers widened to lanes."""
+    result = next(kind for kind in kinds if isinstance(kind, LanesType))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = []
         for kind, value in zip(signature.args, values, strict=True):
-            if kind != _LANES:
-                number = context.cast(builder, value, kind, types.float64)
-                first = builder.insert_element(_DOUBLES(ir.Undefined), number, ir.IntType(32)(0))
-                zeros = ir.VectorType(ir.IntType(32), WIDTH)(None)
-                value = builder.shuffle_vector(first, first, zeros)
+            if kind != result:
+                number, index = context.cast(builder, value, kind, result.dtype), ir.IntType(32)
+                first = builder.insert_element(_vector(result)(ir.Undefined), number, index(0))
+                value = builder.shuffle_vector(
+                    first, first, ir.VectorType(index, result.count)(None)
+                )
             operands.append(value)
         return emit(builder, *operands)
 
     return result(*kinds), generate
 
 
+def _lanes_of(array: Any) -> LanesType:
+    if array.layout != "C" or array.dtype not in (types.float32, types.float64):
+        raise TypeError(f"lanes need a C-ordered array of floats, not {array}")
+    return LanesType(array.dtype)
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _DOUBLES.as_pointer())
+    pointer = _vector(_lanes_of(signature.args[0])).as_pointer()
+    return builder.bitcast(builder.gep(data, [values[1]]), pointer)
 
 
-def _require_doubles(array: Any) -> None:
-    if array.dtype != types.float64 or array.layout != "C":
-        raise TypeError(f"lanes need a C-ordered float64 array, not {array}")
+@_instruction
+def lane_count(_: Any, array: Any) -> Any:
+    """How many of an array's values one load reads."""
+    count = _lanes_of(array).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
 
 
 @_instruction
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """The eight values from a flat offset on."""
-    _require_doubles(array)
-    return _LANES(array, types.intp), lambda *call: call[1].load(
-        _address(*call), align=8, typ=_DOUBLES
+    """The values from a flat offset on."""
+    kind = _lanes_of(array)
+    return kind(array, types.intp), lambda *call: call[1].load(
+        _address(*call), align=4, typ=_vector(kind)
     )
 
 
 @_instruction
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Write eight values from a flat offset on."""
-    _require_doubles(array)
+    """Write lanes from a flat offset on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=8)
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
 
-    return types.none(array, types.intp, _LANES), generate
+    return types.none(array, types.intp, _lanes_of(array)), generate
 
 
 @_instruction
-def scratch(_: Any, height: Any, width: Any) -> Any:
+def scratch(_: Any, like: Any, height: Any, width: Any) -> Any:
     """An uninitialised matrix on the caller's stack; both sizes must be constants."""
-    kind = types.Array(types.float64, 2, "C")
+    lanes, kind = _lanes_of(like), types.Array(like.dtype, 2, "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows, columns = height.literal_value, width.literal_value
-        space = cgutils.alloca_once(builder, _DOUBLES, size=rows * columns // WIDTH)
-        array = context.make_array(kind)(context, builder)
-        size = context.get_value_type(types.intp)
+        rows, columns, item = height.literal_value, width.literal_value, BYTES // lanes.count
+        space = cgutils.alloca_once(builder, _vector(lanes), size=rows * columns // lanes.count)
+        array, size = context.make_array(kind)(context, builder), context.get_value_type(types.intp)
         context.populate_array(
             array,
-            data=builder.bitcast(space, _DOUBLE.as_pointer()),
+            data=builder.bitcast(space, _vector(lanes).element.as_pointer()),
             shape=[size(rows), size(columns)],
-            strides=[size(8 * columns), size(8)],
-            itemsize=8,
+            strides=[size(item * columns), size(item)],
+            itemsize=item,
             meminfo=None,
         )
         return array._getvalue()
 
-    return (kind(height, width), generate) if isinstance(height, types.IntegerLiteral) else None
+    known = isinstance(height, types.IntegerLiteral)
+    return (kind(like, height, width), generate) if known else None
 
 
 @_instruction
-def repeat(_: Any, number: Any) -> Any:
-    """One number in every lane."""
-    return _on_lanes(lambda builder, lanes: lanes, _LANES, number)
+def zeros(_: Any, like: Any) -> Any:
+    """0 in every lane, at an array's precision."""
+    kind = _lanes_of(like)
+    return kind(like), lambda *_: _vector(kind)(None)
 
 
 @_instruction
 def positions(_: Any) -> Any:
-    """0, 1, … 7."""
-    return _on_lanes(lambda builder: _DOUBLES([float(i) for i in range(WIDTH)]), _LANES)
+    """0, 1, … 7, as doubles."""
+    kind = LanesType(types.float64)
+    return kind(), lambda *_: _vector(kind)([float(i) for i in range(DOUBLES)])
 
 
 @_instruction
@@ -121,21 +143,32 @@ def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     def emit(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
-    return _on_lanes(emit, _LANES, a, b, then, otherwise)
+    return _on_lanes(emit, a, b, then, otherwise)
 
 
 @_instruction
-def lane(_: Any, lanes: Any, index: Any) -> Any:
-    """The number in one lane."""
-    return types.float64(_LANES, types.intp), lambda *call: call[1].extract_element(*call[3])
+def _lane(_: Any, lanes: Any, index: Any) -> Any:
+    return lanes.dtype(lanes, types.intp), lambda *call: call[1].extract_element(*call[3])
+
+
+@compiled
+def largest(lanes: Lanes, labels: Lanes) -> tuple[float, int]:
+    """The largest of eight doubles, and the label beside it."""
+    best, label = _lane(lanes, 0), _lane(labels, 0)
+    for i in range(1, DOUBLES):
+        if _lane(lanes, i) > best:
+            best, label = _lane(lanes, i), _lane(labels, i)
+    return best, int(label)
 
 
 def _define_operator(operation: Any, name: str) -> None:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         return getattr(builder, name)(a, b, flags=["contract"])
 
-    apply = intrinsic(lambda _, a, b: _on_lanes(emit, _LANES, a, b))
-    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
+    apply = intrinsic(lambda _, a, b: _on_lanes(emit, a, b))
+    overload(operation)(
+        lambda a, b: (lambda a, b: apply(a, b)) if LanesType in (type(a), type(b)) else None
+    )
 
 
 _define_operator(operator.add, "fadd")
@@ -143,43 +176,43 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
-_SERIES = [math.log(2) ** n / math.factorial(n) for n in range(13)]
+
+def _series(degree: int) -> list[float]:
+    """The coefficients of 2 ** x on [-1/2, 1/2], with the error spread evenly and none at 0."""
+    quotient = Polynomial([math.log(2) ** n / math.factorial(n) for n in range(1, 20)])
+    even = quotient.convert(kind=Chebyshev, domain=[-0.5, 0.5]).truncate(degree)
+    return [1.0, *map(float, even.convert(kind=Polynomial).coef)]
 
 
 @_instruction
 def power_of_two(_: Any, exponent: Any) -> Any:
-    """`2 ** exponent` to double precision for exponents up to 0; it is 0 below 2 ** -900."""
+    """`2 ** exponent` to a few rounding errors, for exponents up to 0.
 
-    def emit(builder: Any, exponent: Any) -> Any:
+    It is 0 below 2 ** -900 (2 ** -100 in single precision), which keeps later products normal.
+    """
+    bits, degree, lowest = (52, 11, -900.0) if exponent.count == DOUBLES else (23, 6, -100.0)
+    integers = ir.VectorType(ir.IntType(exponent.dtype.bitwidth), exponent.count)
+
+    def emit(builder: Any, power: Any) -> Any:
         def constant(number: float) -> Any:
-            return _DOUBLES([number] * WIDTH)
+            return power.type([number] * exponent.count)
 
         def multiply_add(a: Any, b: Any, c: Any) -> Any:
             return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
 
-        rounded = builder.fadd(exponent, constant(_ROUNDER))
-        power = builder.fsub(exponent, builder.fsub(rounded, constant(_ROUNDER)))
-        # Estrin's scheme: neighbouring terms are paired, so the chain is four steps, not twelve.
-        terms = [constant(term) for term in _SERIES]
-        while len(terms) > 1:
-            paired = [
-                multiply_add(b, power, a) for a, b in zip(terms[::2], terms[1::2], strict=False)
-            ]
-            terms, power = paired + terms[2 * len(paired) :], builder.fmul(power, power)
-        shift = builder.shl(builder.bitcast(rounded, _INTEGERS), _INTEGERS([52] * WIDTH))
-        value = builder.bitcast(builder.add(builder.bitcast(terms[0], _INTEGERS), shift), _DOUBLES)
-        in_range = builder.fcmp_ordered(">", exponent, constant(-900.0))
-        return builder.select(in_range, value, constant(0.0))
+        rounder = constant(1.5 * 2.0**bits)  # adding it leaves the nearest integer in the low bits
+        rounded = builder.fadd(power, rounder)
+        x = builder.fsub(power, builder.fsub(rounded, rounder))
+        # Terms are paired first, which halves the chain of steps that wait for each other.
+        terms, square = list(map(constant, _series(degree))), builder.fmul(x, x)
+        pairs = [multiply_add(b, x, a) for a, b in zip(terms[::2], terms[1::2], strict=False)]
+        *pairs, value = pairs + terms[2 * len(pairs) :]
+        for pair in reversed(pairs):
+            value = multiply_add(value, square, pair)
+        shift = builder.shl(builder.bitcast(rounded, integers), integers([bits] * exponent.count))
+        value = builder.bitcast(builder.add(builder.bitcast(value, integers), shift), power.type)
+        return builder.select(
+            builder.fcmp_ordered(">", power, constant(lowest)), value, constant(0.0)
+        )
 
-    return _on_lanes(emit, _LANES, exponent)
-
-
-@compiled
-def largest(lanes: Lanes, labels: Lanes) -> tuple[float, int]:
-    """The largest lane, and the label beside it."""
-    best, label = lane(lanes, 0), lane(labels, 0)
-    for i in range(1, WIDTH):
-        if lane(lanes, i) > best:
-            best, label = lane(lanes, i), lane(labels, i)
-    return best, int(label)
+    return _on_lanes(emit, exponent)

@@ -9,6 +9,7 @@ from core.numerics.jit import compiled
 from core.numerics.threads import map_parts, map_ranges
 
 _NONE = np.empty(0)
+_BATCH = 256
 
 
 class Steps(NamedTuple):
@@ -48,9 +49,11 @@ class Interpolator:
         """The height at each point."""
         flat = np.ascontiguousarray(points, np.float64).ravel()
         out, knots, extend = np.empty(flat.size), self._knots, self._extend
-        map_ranges(
-            lambda a, b: _heights(knots, extend, flat[a:b], out[a:b]), flat.size, flat.size * 15
-        )
+
+        def part(start: int, stop: int) -> None:
+            _heights(knots, extend, flat[start:stop], np.empty(_BATCH, np.uint64), out[start:stop])
+
+        map_ranges(part, flat.size, flat.size * 10)
         return out.reshape(np.shape(points))
 
 
@@ -78,19 +81,25 @@ def _pool(
 
 
 @compiled
-def _heights(knots: Floats, extend: bool, points: Floats, out: Floats) -> None:
+def _heights(knots: Floats, extend: bool, points: Floats, place: Array, out: Floats) -> None:
     x, y = knots[0], knots[1]
-    for i in range(points.size):
-        point = points[i]
-        if x[0] <= point < x[-1]:
-            at, span = np.uintp(0), np.uintp(x.size)
-            while span > 1:  # bisection without a branch to mispredict
-                half = span >> np.uintp(1)
-                at += half * np.uintp(x[at + half] <= point)
-                span -= half
-            after = at + np.uintp(1)
-            out[i] = y[at] + (y[after] - y[at]) * ((point - x[at]) / (x[after] - x[at]))
-        elif point == x[-1] or (extend and point > x[-1]):
-            out[i] = y[-1]
-        else:
-            out[i] = y[0] if extend and point < x[0] else np.nan
+    for start in range(0, points.size, _BATCH):
+        batch = points[start : start + _BATCH]
+        # A batch is bisected in step, so that no search waits for its own last comparison.
+        for i in range(batch.size):
+            place[i] = 0
+        span = np.uint64(x.size - 1)
+        while span > 1:
+            half = span >> np.uint64(1)
+            for i in range(batch.size):
+                place[i] += half * np.uint64(x[place[i] + half] <= batch[i])
+            span -= half
+        for i in range(batch.size):
+            point, at, after = batch[i], place[i], place[i] + np.uint64(1)
+            if x[0] <= point < x[-1]:
+                height = y[at] + (y[after] - y[at]) * ((point - x[at]) / (x[after] - x[at]))
+            elif point == x[-1] or (extend and point > x[-1]):
+                height = y[-1]
+            else:
+                height = y[0] if extend and point < x[0] else np.nan
+            out[start + i] = height

@@ -9,7 +9,7 @@ import numpy as np
 from core.numerics.arrays import Floats
 from core.numerics.jit import compiled, variable
 from core.numerics.kernels.gram import Block, fetch_row
-from core.numerics.lanes import WIDTH, if_greater, largest, load, positions, repeat, store
+from core.numerics.lanes import DOUBLES, if_greater, largest, load, positions, store, zeros
 
 _ROUNDING = 2.0**-48
 
@@ -87,9 +87,9 @@ def _move_and_scan(
     step: float,
 ) -> tuple[int, float]:
     """Apply a step to the gradient; return the best variable to raise, and the gap."""
-    best = worst = repeat(-np.inf)
+    best = worst = zeros(slope) - np.inf
     where = place = positions()
-    for k in range(0, slope.size, WIDTH):
+    for k in range(0, slope.size, DOUBLES):
         g = load(slope, k)
         if step:
             g = g + (load(values, row_i + k) - load(values, row_j + k)) * step
@@ -98,7 +98,7 @@ def _move_and_scan(
         where = if_greater(gain, best, place, where)
         best = if_greater(gain, best, gain, best)
         worst = if_greater(loss, worst, loss, worst)
-        place = place + WIDTH
+        place = place + DOUBLES
     most, i = largest(best, where)
     return i, most + largest(worst, where)[0]
 
@@ -114,14 +114,14 @@ def _best_partner(
     flattest: float,
 ) -> int:
     """The variable to lower against `i` for the largest fall in the objective, or -1."""
-    best, where, place = repeat(0.0), repeat(-1.0), positions()
+    best, where, place = zeros(slope), zeros(slope) - 1.0, positions()
     own_slope, own_diagonal = slope[i], diagonal[i]
-    for k in range(0, slope.size, WIDTH):
+    for k in range(0, slope.size, DOUBLES):
         pull = load(slope, k) - own_slope - load(no_fall, k)
         pull = if_greater(pull, 0.0, pull, 0.0)
         curvature = load(diagonal, k) + own_diagonal - load(values, row_i + k) * 2.0
         gain = pull * pull / if_greater(curvature, flattest, curvature, flattest)
         where = if_greater(gain, best, place, where)
         best = if_greater(gain, best, gain, best)
-        place = place + WIDTH
+        place = place + DOUBLES
     return largest(best, where)[1]

@@ -12,7 +12,7 @@ import numpy as np
 
 from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
 from core.numerics.finite import require_finite
-from core.numerics.jit import compiled, variable
+from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
 
 _WEIGHT, _ORIGIN, _OFFSET, _SQUARES = range(4)
@@ -88,8 +88,8 @@ def class_statistics(
         _scan_cells(X, codes, scale, start, stop, cells)
 
     def by_entries(cells: Floats, start: int, stop: int) -> None:
-        totals, stored = np.zeros(classes), np.zeros(shape)
-        _scan_entries(X.indptr, X.indices, X.data, codes, scale, start, stop, totals, stored, cells)
+        totals, sums = np.zeros(classes), np.zeros((*shape, 4))
+        _scan_entries(X.indptr, X.indices, X.data, codes, scale, start, stop, totals, sums, cells)
 
     def gather(scan: Callable[[Floats, int, int], None], cost: float) -> Floats:
         def part(start: int, stop: int) -> Floats:
@@ -98,7 +98,7 @@ def class_statistics(
             return cells
 
         # Every part has cells of its own, so there are parts only where values outnumber cells.
-        worth = min(X.size * cost, X.size / (classes * X.shape[1]) * 4000)
+        worth = min(X.size * cost, X.size / (classes * X.shape[1]) * 20_000)
         first, *rest = map_ranges(part, X.shape[0], worth)
         for cells in rest:
             _merge(first, cells)
@@ -227,17 +227,34 @@ def _scan_entries(
     start: int,
     stop: int,
     totals: Floats,
-    stored: Floats,
+    sums: Floats,
     cells: Floats,
 ) -> None:
+    """`sums[c, j]` gathers the weight, origin and two shifted sums of a cell's stored values.
+
+    Until the end, the cell's own weight holds that of its NaNs.
+    """
     for i in range(start, stop):
         c, weight = codes[i], weights[i] if weights.size else 1.0
         totals[c] += weight
-        for p in range(indptr[i], indptr[i + 1]):
-            j = variable(indices[p])
-            stored[c, j] += weight
-            if not np.isnan(data[p]):
-                _absorb(cells, c, j, weight, np.float64(data[p]), 0.0, 0.0)
+        own = sums[c]
+        for p in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1] if weight > 0 else 0)):
+            j, value = np.uintp(indices[p]), np.float64(data[p])
+            if np.isnan(value):
+                cells[_WEIGHT, c, j] += weight
+                continue
+            held, step = own[j, 0], value - own[j, 1]
+            if weight > held:  # it outweighs all before it, so the origin moves to it
+                own[j, 3] += step * (step * held - 2 * own[j, 2]) if held else 0.0
+                own[j, 2] -= step * held
+                own[j, 1], step = value, 0.0
+            own[j, 0] = held + weight
+            own[j, 2] += weight * step
+            own[j, 3] += weight * step * step
     for c in range(totals.size):
-        for j in range(stored.shape[1]):
-            _absorb(cells, c, j, totals[c] - stored[c, j], 0.0, 0.0, 0.0)
+        for k in range(sums.shape[1]):
+            held, origin, first, second = sums[c, k, 0], sums[c, k, 1], sums[c, k, 2], sums[c, k, 3]
+            gaps, offset = cells[_WEIGHT, c, k], first / held if held else 0.0
+            absent = totals[c] - held - gaps  # the weight of the zeros that are not stored
+            cells[_WEIGHT, c, k] = absent if not gaps or absent > 1e-12 * totals[c] else 0.0
+            _absorb(cells, c, k, held, origin, offset, abs(second - offset * first))

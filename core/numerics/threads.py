@@ -12,7 +12,6 @@ T = TypeVar("T")
 
 # Waking a thread costs about 0.1 ms, so a part should hold a few times that.
 _PART_NANOSECONDS = 250_000
-_MOST_PARTS = 32
 
 
 @cache
@@ -62,14 +61,16 @@ def map_ranges(
     *,
     multiple: int = 1,
     longest: int | None = None,
+    most: int = 32,
 ) -> list[T]:
     """Split `range(size)` by the estimated total cost and call `work(start, stop)` on each part.
 
-    The split does not depend on the number of cores, so neither does any result.
+    Parts are a `multiple` long, and number at `most` that many unless they would pass `longest`.
+    The number of cores plays no part, so it changes no result.
     """
     if nanoseconds < 2 * _PART_NANOSECONDS and (longest is None or size <= longest):
         return [work(0, size)]
-    parts = min(max(int(nanoseconds / _PART_NANOSECONDS) // 2 * 2, 1), _MOST_PARTS)
+    parts = min(max(int(nanoseconds / _PART_NANOSECONDS) // 2 * 2, 1), most)
     step = min(-(-size // parts), longest or size)
     step = -(-step // multiple) * multiple
     return map_parts(lambda i: work(i * step, min((i + 1) * step, size)), -(-size // step))

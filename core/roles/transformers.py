@@ -8,6 +8,8 @@ from core.base.declaration import derived, estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
 from core.numerics.arrays import Array, Indices, Mask, Matrix
+from core.numerics.columns import take_columns
+from core.numerics.finite import require_finite
 
 Container = Literal["default", "pandas", "polars"]
 
@@ -112,9 +114,10 @@ class Selector(Transformer):
         raise NotImplementedError
 
     def _transform(self, X: Matrix) -> Matrix:
-        return X.take(self._kept, axis=1) if isinstance(X, np.ndarray) else X[:, self._kept]
+        return take_columns(X, self._kept, self.accepts.missing)
 
     def _widen(self, X: Matrix) -> Matrix:
+        require_finite(X, self.accepts.missing)
         shape = (X.shape[0], self.n_features_in_)
         if not isinstance(X, np.ndarray):
             return type(X)((X.data.copy(), self._kept[X.indices], X.indptr.copy()), shape=shape)

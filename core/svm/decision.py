@@ -11,7 +11,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.finite import require_finite
 from core.numerics.kernels.expansion import KernelExpansion
 from core.numerics.threads import map_ranges
-from core.numerics.voting import pair_scores
+from core.numerics.voting import pair_scores, vote
 from core.svm.machine import call_kernel, compiled_kernel
 
 _BLOCK_CELLS = 2**20
@@ -65,24 +65,55 @@ class Decision:
                 compiled, support.vectors, support.weights, support.bounds
             )
             self._cost, cells = self._expansion.row_cost, classes**2 + self._expansion.row_cells
+        self._slack = 2.0**-99 * float(np.abs(support.weights).sum())
         self._longest = max(_BLOCK_CELLS // cells, 24)
 
     def map(self, finish: Callable[[Floats], Array], X: Matrix) -> Array:
-        """`finish(scores)` for all rows of X, a block of bounded memory at a time."""
+        """`finish(scores)` for all rows of X."""
+        return self._in_blocks(lambda block: finish(self._scores(block)), X)
+
+    def winners(self, X: Matrix) -> Indices:
+        """The class with the most votes for each row.
+
+        Only signs matter here, so most rows are settled in single precision. A row is computed
+        again in double precision unless every score is further from 0 than its error bound.
+        """
+        classes, expansion = len(self._support.bounds) - 1, self._expansion
+        screening = (
+            X.shape[0] >= 48 and classes <= 5 and expansion is not None and expansion.has_rough_sums
+        )
+
+        def settle(block: Matrix) -> Indices:
+            nonlocal screening
+            if not screening or expansion is None:
+                return vote(self._scores(block), classes)
+            sums, errors = expansion.rough_sums(block)
+            scores = pair_scores(sums, self._intercepts)
+            # A class's weights against one rival share a sign, so a sum's size bounds its terms'.
+            sizes = pair_scores(np.abs(sums), np.zeros_like(self._intercepts))
+            bounds = 1.5 * sizes * errors[:, np.newaxis] + self._slack
+            unsure = np.flatnonzero((np.abs(scores) <= bounds).any(axis=1) | (errors > 0.3))
+            if unsure.size:
+                scores[unsure] = self._scores(block[unsure])
+            screening = 3 * unsure.size < len(scores)  # beyond that, it costs more than it saves
+            return vote(scores, classes)
+
+        return self._in_blocks(settle, X)
+
+    def _in_blocks(self, work: Callable[[Matrix], Array], X: Matrix) -> Array:
+        """`work` on a block of bounded memory at a time."""
         rows = X.shape[0]
         if rows <= 6:
-            return finish(self._scores(X))
+            return work(X)
         if not self._cost:
-            blocks = (X[at : at + self._longest] for at in range(0, rows, self._longest))
-            return np.concatenate([finish(self._scores(block)) for block in blocks])
-        parts = map_ranges(
-            lambda start, stop: finish(self._scores(X[start:stop])),
-            rows,
-            rows * self._cost,
-            multiple=6,
-            longest=self._longest,
+            return np.concatenate(
+                [work(X[at : at + self._longest]) for at in range(0, rows, self._longest)]
+            )
+        # Each block has some 0.1 ms of work outside compiled code, so they are made larger.
+        cost = rows * self._cost / 2
+        return np.concatenate(
+            map_ranges(lambda a, b: work(X[a:b]), rows, cost, multiple=6, longest=self._longest)
         )
-        return np.concatenate(parts)
 
     def _scores(self, X: Matrix) -> Floats:
         if self._expansion is not None:

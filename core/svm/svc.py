@@ -15,7 +15,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.dual import WHOLE_SIZE, DualSolution, solve_dual
 from core.numerics.kernels.gram import Gram
 from core.numerics.threads import map_parts, thread_count
-from core.numerics.voting import graded_votes, vote
+from core.numerics.voting import graded_votes
 from core.roles.predictors import Classifier, class_weights
 from core.svm.decision import Decision, SupportSet
 from core.svm.machine import KernelMachine
@@ -147,4 +147,4 @@ class SVC(KernelMachine, Classifier):
             return self._decision.map(
                 lambda scores: graded_votes(scores, classes).argmax(axis=1), X
             )
-        return self._decision.map(lambda scores: vote(scores, classes), X)
+        return self._decision.winners(X)

@@ -2,6 +2,7 @@
 
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -148,6 +149,16 @@ def test_a_bad_body_is_refused(server, fares, media_type, body, words):
         "/v1/models/fares/predict", content=body, headers={"content-type": media_type}
     )
     assert_problem(reply, 422, *words)
+
+
+def test_a_bad_request_does_not_disturb_those_batched_with_it(server, fares):
+    rows = [[[1, 2]], [[5, 6], [2, 1]], [[6, 5], [1, None]]] * 100
+    with ThreadPoolExecutor(12) as pool:
+        replies = pool.map(
+            lambda X: server.post("/v1/models/fares/predict", json={"X": X}).json(), rows
+        )
+    answers = [reply.get("predictions") or "row 1 " in reply["detail"] for reply in replies]
+    assert answers == [[0], [1, 0], True] * 100
 
 
 def test_a_fit_that_fails_in_its_job_leaves_no_model(server, name):

@@ -22,6 +22,17 @@ def test_the_exponential_is_good_to_double_precision():
     assert expansion.sums(np.array([[0.0], [30.0], [1e200]])).ravel().tolist() == [1, 0, 0]
 
 
+@pytest.mark.parametrize("columns", [1, 7, 400])
+@pytest.mark.parametrize("scale", [1e-3, 1, 20])
+def test_single_precision_stays_within_its_error_bound(columns, scale):
+    basis, X = np.random.default_rng(0).normal(size=(2, 150, columns)) * scale / columns**0.5
+    X[:50] = basis[:50]
+    expansion = KernelExpansion(Kernel(RBF, 1.0), basis, np.ones((1, 150)), np.arange(151))
+    (rough, errors), exact = expansion.rough_sums(X), expansion.sums(X)
+    assert (np.abs(rough - exact) <= errors[:, None, None] * exact + 2.0**-99).all()
+    assert errors.max() < 1e-4 * max(scale, 1) ** 2
+
+
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 def test_moments_match_exact_arithmetic_beside_a_light_outlier(container):
     x = 1e15 + np.random.default_rng(0).integers(0, 50, 9000)

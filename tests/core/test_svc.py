@@ -94,6 +94,24 @@ def test_columns_that_no_support_vector_holds_still_count_in_the_distance():
     )
 
 
+@pytest.mark.parametrize(("classes", "columns", "C"), [(2, 2, 1), (2, 40, 1e3), (3, 300, 1)])
+def test_labels_follow_the_exact_scores_even_a_hair_from_the_boundary(classes, columns, C):
+    X, y = blobs(600, columns, classes, spread=columns**0.5)
+    model = core.SVC(C=C, decision_function_shape="ovo").fit(X, y)
+
+    def exact(rows):
+        return np.concatenate([model.predict(row[None]) for row in rows])
+
+    labels = exact(X)
+    near, far = X[labels == 0][:30], X[labels == 1][:30]
+    for _ in range(30):
+        middle = (near + far) / 2
+        same = (exact(middle) == 0)[:, None]
+        near, far = np.where(same, middle, near), np.where(same, far, middle)
+    rows = np.vstack([near, far, X, X * 1e30])
+    np.testing.assert_array_equal(model.predict(rows), exact(rows))
+
+
 def test_cache_size_bounds_the_memory():
     X, y = blobs(12_000, 10, 2, spread=3)
     model = core.SVC(cache_size=8, C=10).fit(X[:3000], y[:3000])

@@ -1,11 +1,14 @@
 """Evaluates weighted sums of kernels against fixed rows: what every kernel model predicts with."""
 
+from functools import cached_property
+
 import numpy as np
 
 from core.numerics.arrays import Floats, Indices, Matrix
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.kernels.operands import Layout, entry_cost
 from core.numerics.kernels.tiles import (
+    RBF,
     TILE_HEIGHT,
     TILE_WIDTH,
     Kernel,
@@ -15,6 +18,8 @@ from core.numerics.kernels.tiles import (
     tile_width,
 )
 from core.numerics.lanes import scratch
+
+_SINGLE = 2.0**-24  # the relative error of one rounding to single precision
 
 
 class KernelExpansion:
@@ -34,13 +39,35 @@ class KernelExpansion:
         """Roughly the nanoseconds that one row takes."""
         self.row_cells: int = rows.dense.shape[1]
         """The values that one row's working copy holds."""
+        self._basis, kernel = basis, self._layout.kernel
+        self.has_rough_sums = kernel.kind == RBF and not kernel.subtract and self._layout.is_dense
 
     def sums(self, X: Matrix) -> Floats:
         """The sums for a block of rows, on the calling thread."""
-        rows = self._layout.rows(X)
-        sums = np.zeros((X.shape[0], *self._shape))
+        return self._sums(self._layout.kernel, self._layout.rows(X), self._packed)
+
+    def rough_sums(self, X: Matrix) -> tuple[Floats, Floats]:
+        """The sums from kernel values in single precision, which takes half the time, and for
+        each row a bound on those values' relative error. Values below 2 ** -100 count as 0."""
+        rows, packed = self._single_rows(X), self._single_packed
+        # Rounding the inputs, the norms, the d terms of the inner product and the exponent's last
+        # steps moves the exponent by at most (d + 10) roundings of |x|^2 + |z|^2.
+        reach = rows.norms.astype(np.float64) + float(packed.norms.max())
+        drift = np.minimum(1.1 * (rows.dense.shape[1] + 10) * _SINGLE * reach, 10.0)
+        return self._sums(Kernel(RBF), rows, packed), np.expm1(drift) + 16 * _SINGLE
+
+    def _single_rows(self, X: Matrix) -> Rows:
+        # With gamma folded in, the values are near 1 whatever the unit of the data.
+        return self._layout.rows(X, np.float32, self._layout.kernel.gamma**0.5)
+
+    @cached_property
+    def _single_packed(self) -> Packed:
+        return self._layout.pack(self._single_rows(self._basis))
+
+    def _sums(self, kernel: Kernel, rows: Rows, packed: Packed) -> Floats:
+        sums = np.zeros((len(rows.norms), *self._shape))
         cursors = np.empty(rows.values.size, np.intp)
-        _sweep(self._layout.kernel, rows, self._packed, self._weights, self._bounds, cursors, sums)
+        _sweep(kernel, rows, packed, self._weights, self._bounds, cursors, sums)
         return sums
 
 
@@ -54,7 +81,7 @@ def _sweep(
     cursors: Indices,
     sums: Floats,
 ) -> None:
-    tile = scratch(TILE_HEIGHT, TILE_WIDTH)
+    tile = scratch(packed.panels, TILE_HEIGHT, TILE_WIDTH)
     step, count = tile_width(packed), rows.norms.size
     for left in range(0, bounds[-1], step):
         width = min(step, bounds[-1] - left)

@@ -8,7 +8,14 @@ import numpy as np
 from core.numerics.arrays import Floats, Indices, Mask
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, variable
-from core.numerics.kernels.operands import NO_ROWS, Layout, entry_cost, padded, take_rows
+from core.numerics.kernels.operands import (
+    NO_ROWS,
+    NOTHING_PACKED,
+    Layout,
+    entry_cost,
+    padded,
+    take_rows,
+)
 from core.numerics.kernels.tiles import (
     GROUP,
     LINEAR,
@@ -23,7 +30,7 @@ from core.numerics.kernels.tiles import (
     tile_width,
 )
 from core.numerics.lanes import scratch
-from core.numerics.threads import map_ranges
+from core.numerics.threads import map_ranges, thread_count
 
 _CACHED_COST = 0.4  # nanoseconds to read one cached value
 _DEAR = 5.0  # values that cost more are computed in whole tiles, and all kept while there is room
@@ -50,8 +57,8 @@ class Gram(Protocol):
     def take(self, chosen: Indices, budget: float) -> "Gram":
         """The matrix of the chosen rows, which may keep `budget` bytes of values."""
 
-    def block(self) -> Block:
-        """The whole matrix, for a compiled solver."""
+    def block(self, chosen: Indices) -> Block:
+        """The matrix of a few rows, for a compiled solver."""
 
     def add_columns(self, chosen: Indices, weights: Floats, reused: Mask, out: Floats) -> float:
         """Add `K[:, chosen] @ weights` to `out`, and return the cost in nanoseconds a row.
@@ -80,26 +87,33 @@ class KernelGram:
     def take(self, chosen: Indices, budget: float) -> "KernelGram":
         return KernelGram(self._layout, take_rows(self._rows, chosen), budget)
 
-    def block(self) -> Block:
-        kernel, rows, size = self._layout.kernel, self._rows, self._size
-        diagonal = np.zeros(padded(size))
+    def block(self, chosen: Indices) -> Block:
+        part, size = self.take(chosen, 0), chosen.size
+        kernel, rows, diagonal = self._layout.kernel, part._rows, np.zeros(padded(size))
         _fill_diagonal(kernel, rows.norms, diagonal)
         require_finite(diagonal)
         values, slots = np.empty((size, padded(size))), np.full(size, -1)
         if self.cost > _DEAR:
-            slots, values[:, size:] = np.arange(size), 0
-            self._sweep(rows, np.zeros(size), slots, values, np.zeros(size))
-        cursors = np.empty(rows.values.size, np.intp)
-        return Block(values, slots, diagonal, kernel, rows, self._packed, cursors)
+            kept = self._slots_of(chosen)
+            held, missing = np.flatnonzero(kept >= 0), np.flatnonzero(kept < 0)
+            slots[held], slots[missing] = np.arange(held.size), np.arange(held.size, size)
+            _gather(self._cache, kept[held], chosen, values)
+            if missing.size:
+                values[held.size :, size:], weights = 0, np.zeros(missing.size)
+                part._sweep(
+                    take_rows(rows, missing), weights, slots[missing], values, np.zeros(size)
+                )
+        packed = part._packed if slots.min() < 0 else NOTHING_PACKED
+        return Block(
+            values, slots, diagonal, kernel, rows, packed, np.empty(rows.values.size, np.intp)
+        )
 
     def add_columns(self, chosen: Indices, weights: Floats, reused: Mask, out: Floats) -> float:
         if self._layout.kernel.kind == LINEAR:
             combined = self._layout.combine(take_rows(self._rows, chosen), weights)
             self._sweep(combined, np.ones(1), np.full(1, -1), self._cache, out)
             return 4 * self.cost
-        slots = np.full(self._size, -1)
-        slots[self._owners] = np.arange(self._owners.size)
-        slots = slots[chosen]
+        slots = self._slots_of(chosen)
         held = slots >= 0
         if held.any():
             kept, scale = slots[held], weights[held]
@@ -118,6 +132,11 @@ class KernelGram:
         if self._budget - 8 * self._size * self._owners.size < min(wanted, self._budget / 2):
             self._cache, self._owners = np.empty((0, self._size)), self._owners[:0]
         return self._budget - 8 * self._size * self._owners.size
+
+    def _slots_of(self, chosen: Indices) -> Indices:
+        slots = np.full(self._size, -1)
+        slots[self._owners] = np.arange(self._owners.size)
+        return slots[chosen]
 
     def _admit(self, chosen: Indices, reused: Mask) -> Indices:
         """Give reused columns a place in the cache, unused or held by a column no longer reused."""
@@ -147,7 +166,11 @@ class KernelGram:
             cursors = np.empty(rows.values.size, np.intp)
             _add_computed(kernel, rows, weights, places, packed, start, stop, cursors, keep, out)
 
-        map_ranges(part, self._size, weights.size * self._size * self.cost, multiple=GROUP)
+        # Each part searches the sparse columns afresh, so sparse rows get few.
+        most = 2 * thread_count() if rows.values.size else 32
+        map_ranges(
+            part, self._size, weights.size * self._size * self.cost, multiple=GROUP, most=most
+        )
 
 
 class GivenGram:
@@ -162,14 +185,15 @@ class GivenGram:
     def take(self, chosen: Indices, budget: float) -> "GivenGram":
         return GivenGram(self._matrix, self._chosen[chosen])
 
-    def block(self) -> Block:
-        size = self._chosen.size
-        values, diagonal = np.zeros((size, padded(size))), np.zeros(padded(size))
-        _gather(self._matrix, self._chosen, values)
+    def block(self, chosen: Indices) -> Block:
+        size = chosen.size
+        values, diagonal = np.empty((size, padded(size))), np.zeros(padded(size))
+        _gather(self._matrix, self._chosen[chosen], self._chosen[chosen], values)
         diagonal[:size] = values.diagonal()
-        nothing = Packed(np.empty((0, 0, 0)), *NO_ROWS[1:])
         slots = np.arange(size)
-        return Block(values, slots, diagonal, Kernel(LINEAR), NO_ROWS, nothing, NO_ROWS.indices)
+        return Block(
+            values, slots, diagonal, Kernel(LINEAR), NO_ROWS, NOTHING_PACKED, NO_ROWS.indices
+        )
 
     def add_columns(self, chosen: Indices, weights: Floats, reused: Mask, out: Floats) -> float:
         rows = self._chosen[chosen]
@@ -182,6 +206,12 @@ class GivenGram:
 
     def spare(self, wanted: float) -> float:
         return wanted
+
+
+def _gather(matrix: Floats, rows: Indices, columns: Indices, values: Floats) -> None:
+    """Fill the first rows of `values` from scattered cells of a matrix."""
+    cost = 4 * rows.size * columns.size
+    map_ranges(lambda a, b: _gather_rows(matrix, rows[a:b], columns, values[a:b]), rows.size, cost)
 
 
 @compiled
@@ -223,7 +253,7 @@ def _add_computed(
     keep: Floats,
     out: Floats,
 ) -> None:
-    tile = scratch(TILE_HEIGHT, TILE_WIDTH)
+    tile = scratch(packed.panels, TILE_HEIGHT, TILE_WIDTH)
     step = tile_width(packed)
     for left in range(start, stop, step):
         width = min(step, stop - left)
@@ -253,10 +283,10 @@ def _add_scaled(values: Floats, weight: float, out: Floats) -> None:
 
 
 @compiled
-def _gather(matrix: Floats, chosen: Indices, values: Floats) -> None:
-    for i in range(chosen.size):
-        for j in range(chosen.size):
-            values[i, j] = matrix[chosen[i], chosen[j]]
+def _gather_rows(matrix: Floats, rows: Indices, columns: Indices, values: Floats) -> None:
+    for i in range(rows.size):
+        for j in range(values.shape[1]):
+            values[i, j] = matrix[rows[i], columns[j]] if j < columns.size else 0.0
 
 
 @compiled

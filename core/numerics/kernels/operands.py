@@ -6,11 +6,12 @@ import scipy.sparse as sp
 from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse, to_dense
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.kernels.tiles import GROUP, LINEAR, RBF, Kernel, Packed, Rows
-from core.numerics.lanes import WIDTH
+from core.numerics.lanes import BYTES
 
 _NO_INDICES = np.empty(0, np.intp)
 _NO_VALUES = np.empty(0)
 NO_ROWS = Rows(np.empty((0, 0)), _NO_INDICES, _NO_INDICES, _NO_VALUES, _NO_VALUES)
+NOTHING_PACKED = Packed(np.empty((0, 0, 0)), *NO_ROWS[1:])
 
 # A dense column costs an eighth of a cycle for each pair of rows, a sparse one several cycles for
 # each pair that both hold it; they break even at about this share of rows.
@@ -54,11 +55,16 @@ class Layout:
         centre[self._dense_columns] = self._centre
         return centre
 
-    def rows(self, X: Matrix) -> Rows:
-        """X as the row-by-row operand."""
+    @property
+    def is_dense(self) -> bool:
+        """Whether every column is kept dense."""
+        return self._dense_columns is None
+
+    def rows(self, X: Matrix, kind: type[np.floating] = np.float64, scale: float = 1.0) -> Rows:
+        """X as the row-by-row operand. Only a dense layout takes another `kind` or `scale`."""
         source = self._dense_part(X)
-        dense, norms = np.empty(source.shape), np.empty(len(source))
-        _shift(source, self._centre, self.kernel.subtract, dense, norms)
+        dense, norms = np.empty(source.shape, kind), np.empty(len(source), kind)
+        _shift(source, self._centre, scale, self.kernel.subtract, dense, norms)
         if self._dense_columns is None:
             return Rows(dense, _NO_INDICES, _NO_INDICES, _NO_VALUES, norms)
         X = sp.csr_array(X) if isinstance(X, np.ndarray) else X
@@ -70,7 +76,9 @@ class Layout:
     def pack(self, rows: Rows) -> Packed:
         """Rows of this layout as the packed operand."""
         count, depth = rows.dense.shape
-        panels, norms = np.empty((padded(count) // WIDTH, depth, WIDTH)), np.empty(padded(count))
+        lanes, kind = BYTES // rows.dense.itemsize, rows.dense.dtype
+        panels = np.empty((padded(count) // lanes, depth, lanes), kind)
+        norms = np.empty(padded(count), kind)
         _fill_panels(rows.dense, rows.norms, panels, norms)
         if not self._sparse_columns.size:
             return Packed(panels, _NO_INDICES, _NO_INDICES, _NO_VALUES, norms)
@@ -131,9 +139,8 @@ def take_rows(rows: Rows, chosen: Indices) -> Rows:
 
 def entry_cost(rows: Rows) -> float:
     """Roughly the nanoseconds that one kernel value takes."""
-    return float(
-        1.2 + 0.045 * rows.dense.shape[1] + 0.05 * rows.values.size / (len(rows.norms) or 1)
-    )
+    stored = rows.values.size / (len(rows.norms) or 1)
+    return float(1.2 + 0.045 * rows.dense.shape[1] + 0.05 * stored)
 
 
 @compiled_sum
@@ -150,12 +157,14 @@ def _reach(X: Floats, centre: Floats) -> float:
 
 
 @compiled_sum
-def _shift(X: Floats, centre: Floats, subtract: bool, shifted: Floats, norms: Floats) -> None:
+def _shift(
+    X: Floats, centre: Floats, scale: float, subtract: bool, shifted: Floats, norms: Floats
+) -> None:
     for i in range(X.shape[0]):
         norm = 0.0
         for j in range(X.shape[1]):
-            shifted[i, j] = X[i, j] - centre[j]
-            norm += shifted[i, j] ** 2
+            shifted[i, j] = value = (X[i, j] - centre[j]) * scale
+            norm += value * value
         norms[i] = 0.0 if subtract else norm
 
 
@@ -184,11 +193,12 @@ def _keep_rare(
 
 @compiled
 def _fill_panels(dense: Floats, norms: Floats, panels: Floats, padded_norms: Floats) -> None:
+    lanes = panels.shape[2]
     for i in range(padded_norms.size):
-        real = i < norms.size
+        real, panel, lane = i < norms.size, panels[i // lanes], i % lanes
         padded_norms[i] = norms[i] if real else 0.0
         for k in range(dense.shape[1]):
-            panels[i // WIDTH, k, i % WIDTH] = dense[i, k] if real else 0.0
+            panel[k, lane] = dense[i, k] if real else 0.0
 
 
 @compiled

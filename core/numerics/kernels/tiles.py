@@ -7,14 +7,14 @@ import numpy as np
 
 from core.numerics.arrays import Floats, Indices
 from core.numerics.jit import compiled
-from core.numerics.lanes import WIDTH, Lanes, if_greater, load, power_of_two, repeat, store
+from core.numerics.lanes import Lanes, if_greater, lane_count, load, power_of_two, store, zeros
 
 LINEAR, POLY, RBF, SIGMOID = range(4)
 KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
 
-TILE_HEIGHT = 6  # 6 x 8 running sums, and their operands, just fill AVX2's 16 registers
+TILE_HEIGHT = 6  # six rows of running sums, and their operands, just fill AVX2's 16 registers
 TILE_WIDTH = 512
-GROUP = 4 * WIDTH  # packed rows are padded to, and tiles start at, multiples of this
+GROUP = 64  # packed rows are padded to, and tiles start at, multiples of this
 _LOG2_E = 1 / math.log(2)
 
 
@@ -41,10 +41,10 @@ class Rows(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """The operand that is read eight rows at a time: dense panels, and a CSC part."""
+    """The operand that is read a lane for each row: dense panels, and a CSC part."""
 
     panels: Floats
-    """`panels[p, k, i]` is column `k` of row `8 p + i`."""
+    """`panels[p, k, i]` is column `k` of row `p * lanes + i`."""
     indptr: Indices
     indices: Indices
     values: Floats
@@ -54,7 +54,8 @@ class Packed(NamedTuple):
 @compiled
 def tile_width(packed: Packed) -> int:
     """How many packed rows a tile spans, so that their panels stay in the level-2 cache."""
-    return int(min(max(24_576 // max(packed.panels.shape[1], 1) // GROUP, 1) * GROUP, TILE_WIDTH))
+    fitting = 196_608 // (packed.panels.itemsize * max(packed.panels.shape[1], 1))
+    return int(min(max(fitting // GROUP, 1) * GROUP, TILE_WIDTH))
 
 
 @compiled
@@ -88,14 +89,14 @@ def fill_tile(
 
 @compiled
 def _six_rows(dense: Floats, top: int, panels: Floats, left: int, width: int, tile: Floats) -> None:
-    depth, stride = dense.shape[1], tile.shape[1]
+    depth, stride, lanes = dense.shape[1], tile.shape[1], lane_count(tile)
     a0, a1, a2 = dense[top], dense[top + 1], dense[top + 2]
     a3, a4, a5 = dense[top + 3], dense[top + 4], dense[top + 5]
-    for c in range(0, width, WIDTH):
+    for c in range(0, width, lanes):
         panel = (left + c) * depth
-        s0 = s1 = s2 = s3 = s4 = s5 = repeat(0.0)
+        s0 = s1 = s2 = s3 = s4 = s5 = zeros(tile)
         for k in range(depth):
-            b = load(panels, panel + k * WIDTH)
+            b = load(panels, panel + k * lanes)
             s0, s1, s2 = s0 + b * a0[k], s1 + b * a1[k], s2 + b * a2[k]
             s3, s4, s5 = s3 + b * a3[k], s4 + b * a4[k], s5 + b * a5[k]
         store(tile, c, s0)
@@ -117,14 +118,14 @@ def _one_row(
     tile: Floats,
     r: int,
 ) -> None:
-    depth = dense.shape[1]
-    step = depth * WIDTH
+    depth, lanes = dense.shape[1], lane_count(tile)
+    step = depth * lanes
     # Minus half a squared distance stands in for the inner product when subtracting.
     factor = -0.5 if subtract else 1.0
-    for c in range(0, width, GROUP):
-        s0 = s1 = s2 = s3 = repeat(0.0)
+    for c in range(0, width, 4 * lanes):
+        s0 = s1 = s2 = s3 = zeros(tile)
         for k in range(depth):
-            a, at = dense[row, k], (left + c) * depth + k * WIDTH
+            a, at = dense[row, k], (left + c) * depth + k * lanes
             b0, b1 = load(panels, at), load(panels, at + step)
             b2, b3 = load(panels, at + 2 * step), load(panels, at + 3 * step)
             if subtract:
@@ -134,9 +135,9 @@ def _one_row(
                 s0, s1, s2, s3 = s0 + b0 * a, s1 + b1 * a, s2 + b2 * a, s3 + b3 * a
         at = r * tile.shape[1] + c
         store(tile, at, s0 * factor)
-        store(tile, at + WIDTH, s1 * factor)
-        store(tile, at + 2 * WIDTH, s2 * factor)
-        store(tile, at + 3 * WIDTH, s3 * factor)
+        store(tile, at + lanes, s1 * factor)
+        store(tile, at + 2 * lanes, s2 * factor)
+        store(tile, at + 3 * lanes, s3 * factor)
 
 
 @compiled
@@ -171,23 +172,24 @@ def _apply(
     kernel: Kernel, norm: float, norms: Floats, left: int, width: int, tile: Floats, start: int
 ) -> None:
     """Turn one row of inner products into kernel values."""
+    lanes = lane_count(tile)
     if kernel.kind == RBF:
         rate = kernel.gamma * _LOG2_E
         # Two short loops overlap more iterations in the CPU than one long one.
-        for c in range(0, width, WIDTH):
+        for c in range(0, width, lanes):
             z = (load(tile, start + c) * 2.0 - (load(norms, left + c) + norm)) * rate
             store(tile, start + c, if_greater(z, 0.0, 0.0, z))
-        for at in range(start, start + width, WIDTH):
+        for at in range(start, start + width, lanes):
             store(tile, at, power_of_two(load(tile, at)))
     elif kernel.kind != LINEAR:
-        for at in range(start, start + width, WIDTH):
+        for at in range(start, start + width, lanes):
             z = load(tile, at) * kernel.gamma + kernel.coef0
             store(tile, at, _power(z, kernel.degree) if kernel.kind == POLY else _tanh(z))
 
 
 @compiled
 def _power(base: Lanes, degree: int) -> Lanes:
-    result = repeat(1.0)
+    result = if_greater(base, base, base, 1.0)  # 1 in every lane
     while degree:
         if degree & 1:
             result = result * base

@@ -1,0 +1,1 @@
+"""Times fitserve beside its peers. Run it with `make bench`."""

@@ -1,0 +1,41 @@
+"""Formats the results, and writes them into the docs."""
+
+import platform
+import re
+from importlib.metadata import distributions
+from pathlib import Path
+
+import joblib
+
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+_PACKAGES = ("numba", "numpy", "onnxruntime", "scikit-learn", "scikit-learn-intelex")
+
+
+def row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def verdict(goal: str, met: bool) -> str:
+    return goal if met else f"{goal}, **missed**"
+
+
+def machine() -> str:
+    """The hardware and the versions."""
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = sorted({f"{d.name} {d.version}" for d in distributions() if d.name in _PACKAGES})
+    return (
+        f"{joblib.cpu_count()} cores of {cpu[1] if cpu else platform.machine()}, "
+        f"Python {platform.python_version()}, {', '.join(versions)}."
+    )
+
+
+def publish(section: str, lines: list[str]) -> None:
+    """Replace what stands between a section's markers."""
+    start, end = f"<!-- {section} -->\n", f"<!-- /{section} -->"
+    before, _, rest = PAGE.read_text().partition(start)
+    PAGE.write_text(before + start + "\n".join(lines) + "\n" + end + rest.partition(end)[2])

@@ -1,0 +1,170 @@
+"""The service beside FastAPI with ONNX Runtime, under load from wrk."""
+
+import json
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import httpx
+import numpy as np
+import psutil
+import pyarrow as pa
+
+from app.tables.replies import ARROW, JSON, to_table
+from benchmarks.cases import classes
+from benchmarks.report import duration, row, verdict
+from tests.server import Server, environment, eventually, free_port, pipeline, spec
+
+_SECONDS, _ROUNDS = 4, 3
+_MODEL = pipeline(spec("StandardScaler"), spec("SVC"))
+_PATH = "/v1/models/served/predict"
+
+
+class Load(NamedTuple):
+    per_second: float
+    p99: float
+
+
+def tables() -> Iterator[str]:
+    """The lines of the throughput table, and of the table of everything else."""
+    if not shutil.which("wrk"):
+        raise SystemExit("The service's benchmark needs wrk (Debian: apt-get install wrk).")
+    X, y = classes(2000, 20)
+    with tempfile.TemporaryDirectory() as name, Server(Path(name)) as server:
+        server.fit("served", _MODEL, X=X.tolist(), y=y.tolist())
+        _settle(server)
+        with _peer(server.folder, X, y) as peer:
+            yield from _throughput(server, peer, X)
+        yield ""
+        yield row("measure", "fitserve", "goal")
+        yield row(*["---"] * 3)
+        yield from _other_goals(server, X, y)
+
+
+def _throughput(server: Server, peer: str, X: Any) -> Iterator[str]:
+    own = f"{server.base_url}{_PATH}"
+    one, many = (json.dumps({"X": X[:rows].tolist()}).encode() for rows in (1, 1000))
+    arrow = to_table({f"x{j}": column for j, column in enumerate(X[:1000].T)}, ARROW)
+    yield row("predict", "fitserve, requests/s", "FastAPI and ONNX Runtime", "speed-up", "goal")
+    yield row(*["---"] * 5)
+    for title, body, media_type, peer_body, goal in (
+        ("1 row, JSON", one, JSON, one, 2),
+        ("1000 rows, JSON", many, JSON, many, 3),
+        ("1000 rows, Arrow (the peer gets JSON)", arrow, ARROW, many, 5),
+    ):
+        if np.mean(_labels(own, body, media_type) == _labels(peer, peer_body, JSON)) < 0.998:
+            raise SystemExit(f"{title}: the two servers disagree.")
+        rounds = [
+            (_wrk(server.folder, own, body, media_type), _wrk(server.folder, peer, peer_body, JSON))
+            for _ in range(_ROUNDS)
+        ]
+        ours, theirs = (statistics.median(r[side].per_second for r in rounds) for side in (0, 1))
+        met = verdict(f"{goal}x", ours >= goal * theirs)
+        yield row(title, f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}x", met)
+
+
+def _other_goals(server: Server, X: Any, y: Any) -> Iterator[str]:
+    def within(title: str, seconds: float, goal: float) -> str:
+        return row(title, duration(seconds), verdict(duration(goal), seconds < goal))
+
+    small = {"X": X[:300].tolist(), "y": y[:300].tolist()}
+    fits = [_timed(server.fit, "small", _MODEL, **small) for _ in range(21)]
+    yield within("a fit on 300x20, over HTTP", statistics.median(fits), 0.15)
+
+    megabytes = psutil.Process(server.process.pid).memory_info().rss / 2**20
+    yield row(
+        "memory of the API process, after the above",
+        f"{megabytes:.0f} MB",
+        verdict("300 MB", megabytes < 300),
+    )
+
+    hard, labels = classes(40_000, 20, noise=0.3)
+    body = {"estimator": spec("SVC", C=1e4), "X": hard.round(4).tolist(), "y": labels.tolist()}
+    job = f"/v1/jobs/{server.ok('POST', '/v1/models/long/fit?wait=2', 202, json=body)['id']}"
+    one = json.dumps({"X": X[:1].tolist()}).encode()
+    busy = _wrk(server.folder, f"{server.base_url}{_PATH}", one, JSON)
+    server.ok("POST", f"{job}/cancel")
+    yield within("p99 of one row, during a long fit", busy.p99, 0.02)
+
+    server.stop()
+    yield within("start until ready, with compiled code cached", _timed(server.start), 3)
+
+
+@contextmanager
+def _peer(folder: Path, X: Any, y: Any) -> Iterator[str]:
+    from skl2onnx import to_onnx
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.svm import SVC
+
+    model = make_pipeline(StandardScaler(), SVC()).fit(X, y)
+    with warnings.catch_warnings(action="ignore"):
+        graph = to_onnx(model, X[:1].astype(np.float32), options={"zipmap": False})
+    (folder / "peer.onnx").write_bytes(graph.SerializeToString())
+    port = free_port()
+    url = f"http://127.0.0.1:{port}/predict"
+    command = [
+        sys.executable,
+        "-m",
+        "uvicorn",
+        "benchmarks.onnx_peer:app",
+        f"--port={port}",
+        "--log-level=warning",
+    ]
+
+    def answers() -> bool:
+        with suppress(httpx.TransportError):
+            return bool(httpx.get(url, trust_env=False).status_code)
+        return False
+
+    with subprocess.Popen(
+        command, env=environment() | {"PEER_MODEL": str(folder / "peer.onnx")}
+    ) as process:
+        try:
+            eventually(answers)
+            yield url
+        finally:
+            process.terminate()
+
+
+def _settle(server: Server) -> None:
+    """Wait until the job processes have warmed up."""
+    children = psutil.Process(server.process.pid).children
+    eventually(lambda: sum(child.cpu_percent(0.3) for child in children(recursive=True)) < 5)
+
+
+def _labels(url: str, body: bytes, media_type: str) -> Any:
+    headers = {"content-type": media_type, "accept": media_type}
+    reply = httpx.post(url, content=body, headers=headers, trust_env=False).raise_for_status()
+    document = reply.json() if media_type == JSON else pa.ipc.open_stream(reply.content).read_all()
+    return np.asarray(document["predictions"])
+
+
+def _wrk(folder: Path, url: str, body: bytes, media_type: str) -> Load:
+    (folder / "body").write_bytes(body)
+    (folder / "post.lua").write_text(
+        'wrk.method = "POST"\nwrk.body = io.open("body", "rb"):read("*a")\n'
+        f'wrk.headers["Content-Type"] = "{media_type}"\nwrk.headers["Accept"] = "{media_type}"\n'
+    )
+    command = ["wrk", "-t1", "-c16", f"-d{_SECONDS}s", "--latency", "-s", "post.lua", url]
+    output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+    found = re.search(r"99%\s+([\d.]+)(us|ms|s).*Requests/sec:\s+([\d.]+)", output, re.DOTALL)
+    if not found or "Non-2xx" in output or "Socket errors" in output:
+        raise SystemExit(f"Some requests failed:\n{output}")
+    time.sleep(0.5)  # the server is still answering the connections that wrk left
+    return Load(float(found[3]), float(found[1]) * {"us": 1e-6, "ms": 1e-3, "s": 1}[found[2]])
+
+
+def _timed(call: Any, *args: Any, **kwargs: Any) -> float:
+    started = time.perf_counter()
+    call(*args, **kwargs)
+    return time.perf_counter() - started
