@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import signal
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -98,6 +99,8 @@ def _configure(data_dir: Path | None) -> "Settings":
         os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "compiled"))
     # Arrow's own allocator reserves a gibibyte up front, which a job's memory limit would count.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Arrow imports pandas wherever it is installed, which costs 40 MB and is of no use here.
+    sys.modules["pandas"] = None  # type: ignore[assignment]
     logging.basicConfig(format="%(levelname)s: %(name)s: %(message)s")
     return settings
 

@@ -21,6 +21,7 @@ from app.registry.store import Store
 from app.registry.versions import Draft, FitRecord
 from app.settings import Settings
 from app.tables.replies import jsonable
+from core.base.declaration import REQUIRED, parameters
 from core.numerics.dual import WHOLE_SIZE
 
 _LIBRARY_VERSION = version("fitserve")
@@ -80,11 +81,12 @@ def warm_up() -> None:
     """Compile, or load from the cache, the code that most jobs and predictions run."""
     rows = np.random.default_rng(0).normal(size=(WHOLE_SIZE + 1, 2))
     labels = (rows[:, 0] > 0).astype(int)
-    for name in sorted(core.ESTIMATORS, key=lambda name: name != "SVC"):
-        with warnings.catch_warnings(action="ignore"):
-            if name != "Pipeline":
-                model = core.ESTIMATORS[name]()
-                warm(model.fit(rows[:, :1].copy() if model.accepts.vector else rows, labels))
+    for cls in core.ESTIMATORS.values():
+        if all(parameter.default is not REQUIRED for parameter in parameters(cls)):
+            model = cls()
+            X = rows[:, :1].copy() if model.accepts.vector else rows
+            with warnings.catch_warnings(action="ignore"):
+                warm(model.fit(X, labels), X)
 
 
 def _save(task: Task, training: Training, notes: list[str], seconds: float, store: Store) -> Draft:

@@ -153,12 +153,12 @@ class ModelCache:
         )
 
 
-def warm(estimator: Any) -> None:
+def warm(estimator: Any, X: Any = None) -> None:
     """Call each method once, so that no request waits for compiled code to load."""
-    row = np.zeros((1, estimator.n_features_in_))
+    X = np.zeros((1, estimator.n_features_in_)) if X is None else X
     for method in _methods(estimator).values():
         with suppress(core.InputError):
-            method(row)
+            method(X)
 
 
 def _methods(estimator: Any) -> dict[str, Callable[[Any], Any]]:

@@ -12,13 +12,13 @@ from core.base.table import shown
 
 DECIMAL = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
-_MISSING_AMONG_NUMBERS = pa.array(["None", "none", "na", "-", ".", "NAN", "<NA>"])
+_MISSING_AMONG_NUMBERS = ("None", "none", "na", "-", ".", "NAN", "<NA>")
 _NUMBER = rf"^(?:{DECIMAL}|[+-]?(?i:inf|infinity))$"
 
 
 def clean(cells: Any, missing: Sequence[str]) -> Any:
     """The cells, with null where they hold a word for missing."""
-    return _blank(cells, pa.array([*MISSING, *missing]))
+    return _blank(cells, [*MISSING, *missing])
 
 
 def typed_column(cells: Any, decimal: str, missing: Sequence[str] = ()) -> Any:
@@ -34,7 +34,7 @@ def typed_column(cells: Any, decimal: str, missing: Sequence[str] = ()) -> Any:
     if _all(values, _NUMBER):
         # A marker such as -200 is missing when it is written -200.0 too.
         markers = [float(word) for word in missing if re.fullmatch(DECIMAL, word)]
-        return _blank(values.cast(pa.float64()), pa.array(markers, pa.float64()))
+        return _blank(values.cast(pa.float64()), markers)
     if _all(values, "^(?i:true|false)$"):
         return values.cast(pa.bool_())
     return cells
@@ -81,8 +81,8 @@ def _as_points(cells: Any, decimal: str) -> Any:
     return pc.replace_substring(pc.replace_substring(cells, ".", "'"), decimal, ".")
 
 
-def _blank(cells: Any, words: Any) -> Any:
-    return pc.if_else(pc.is_in(cells, words), None, cells)
+def _blank(cells: Any, words: Sequence[Any]) -> Any:
+    return pc.if_else(pc.is_in(cells, pa.array(words, cells.type)), None, cells)
 
 
 def _all(cells: Any, pattern: str) -> bool:
