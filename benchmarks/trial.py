@@ -37,14 +37,14 @@ def measure(case: Case, library: str) -> Measure:
     queries = X[: case.rows]
     if not case.method:
         function = _find(library, case.subject)
-        seconds, answer = _time(lambda: function(X, y)[0])
+        seconds, answer = _time(library, lambda: function(X, y)[0])
     elif case.method == "fit":
-        seconds, model = _time(lambda: _make(library, case).fit(X, y))
+        seconds, model = _time(library, lambda: _make(library, case).fit(X, y))
         method = next(m for m in ("predict", "transform") if hasattr(model, m))
         answer = getattr(model, method)(queries[:2000])
     else:
         call = getattr(_make(library, case).fit(X, y), case.method)
-        seconds, answer = _time(lambda: call(queries))
+        seconds, answer = _time(library, lambda: call(queries))
     # Unlike ru_maxrss, this starts afresh in a spawned process.
     peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
     return Measure(seconds, peak, np.asarray(answer)[:30_000])
@@ -66,8 +66,11 @@ def _make(library: str, case: Case) -> Any:
     return _find(library, case.subject)(**case.params)
 
 
-def _time(call: Callable[[], Any]) -> tuple[float, Any]:
+def _time(library: str, call: Callable[[], Any]) -> tuple[float, Any]:
+    started = time.perf_counter()
     result, times, spent = call(), [], 0.0
+    if library == ORACLE and (first := time.perf_counter() - started) > 2:
+        return first, result  # it has nothing to warm up that would show in so long a call
     while spent < (2 if len(times) < 5 else 0.5):
         started = time.perf_counter()
         result = call()

@@ -1,6 +1,7 @@
 """Reads delimited text as people save it, and says what it did to it."""
 
 import itertools
+import re
 from functools import reduce
 from typing import Any, Literal
 
@@ -17,6 +18,8 @@ from app.tables.features import default_names
 from app.tables.limits import require_within
 from app.tables.sheets import ReadAs, Sheet
 from core.base.table import position, shown
+
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
 class CsvOptions(BaseModel):
@@ -38,30 +41,11 @@ def read_csv(text: str, options: CsvOptions, settings: Settings) -> Sheet:
     """The typed table."""
     layout = settle_layout(text, options.separator, options.header)
     require_within(settings, "max_columns", layout.width, "The number of columns")
-    warnings = [f"Skipped {layout.skipped_lines} line(s) above the table."] * bool(
-        layout.skipped_lines
-    )
-    raw = [pc.utf8_trim_whitespace(cells) for cells in _cut(text, layout).columns]
-
-    filled = [pc.not_equal(cells, "") for cells in raw]
-    names = _distinct_names(layout.header or [""] * layout.width, warnings)
-    kept = [
-        j
-        for j in range(layout.width)
-        if not layout.header or layout.header[j] or pc.any(filled[j]).as_py()
-    ]
-    if len(kept) < layout.width:
-        warnings.append(f"Left out {layout.width - len(kept)} empty column(s) without a name.")
-    rows = reduce(pc.or_, filled)
-    if layout.width > 1 and (empty := len(rows) - pc.sum(rows, min_count=0).as_py()):
-        warnings.append(f"Left out {empty} empty row(s).")
-        raw = [cells.filter(rows) for cells in raw]
-    if not len(raw[0]):
-        raise InvalidData(
-            "The file has no row of data. If its first row is one, add ?header=false."
-        )
-
-    cells = {names[j]: clean(raw[j], options.missing) for j in kept}
+    warnings = []
+    if layout.skipped_lines:
+        warnings.append(f"Skipped {layout.skipped_lines} line(s) above the table.")
+    cells = _without_clutter(_cut(text, layout), layout.header, warnings)
+    cells = {name: clean(column, options.missing) for name, column in cells.items()}
     decimal = options.decimal or decimal_mark(list(cells.values()), layout.separator)
     columns = {
         name: typed_column(column, decimal, options.missing) for name, column in cells.items()
@@ -112,6 +96,38 @@ def _cut(text: str, layout: Layout) -> Any:
                     f"{layout.skipped_lines + 1} has {layout.width}."
                 ) from None
         raise InvalidData(f"The file cannot be read as CSV: {error}") from None
+
+
+def _without_clutter(table: Any, header: list[str] | None, warnings: list[str]) -> dict[str, Any]:
+    """The trimmed columns by name, less what a spreadsheet adds around the data."""
+    columns = [pc.utf8_trim_whitespace(cells) for cells in table.columns]
+    filled = [pc.not_equal(cells, "") for cells in columns]
+    rows = reduce(pc.or_, filled)
+    if not pc.any(rows).as_py():
+        raise InvalidData(
+            "The file has no row of data. If its first row is one, add ?header=false."
+        )
+    kept = [j for j, flags in enumerate(filled) if (header and header[j]) or pc.any(flags).as_py()]
+    kept = kept if header else list(range(kept[-1] + 1))  # an unnamed column has its position
+    if len(kept) < len(columns):
+        warnings.append(f"Left out {len(columns) - len(kept)} empty column(s) without a name.")
+    if len(columns) > 1 and (empty := len(rows) - pc.sum(rows).as_py()):
+        warnings.append(f"Left out {empty} empty row(s).")
+        columns = [cells.filter(rows) for cells in columns]
+    if label := _total_label(columns):
+        warnings.append(f"Left out the last row, which is labelled {shown(label)}.")
+        columns = [cells[:-1] for cells in columns]
+    names = _distinct_names(header or [""] * len(columns), warnings)
+    return {names[j]: columns[j] for j in kept}
+
+
+def _total_label(columns: list[Any]) -> str | None:
+    """The word that marks the last row as a total, if no other row has it."""
+    for cells in columns if len(columns[0]) > 2 else ():
+        last = cells[-1].as_py()
+        if _TOTAL.fullmatch(last) and pc.index(cells, last).as_py() == len(cells) - 1:
+            return str(last)
+    return None
 
 
 def _distinct_names(header: list[str], warnings: list[str]) -> list[str]:

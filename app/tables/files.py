@@ -44,7 +44,10 @@ def read_file(data: bytes, filename: str, options: FileOptions, settings: Settin
     text, encoding = _decode(data, options.encoding)
     if not text.strip():
         raise InvalidData("The file is empty.")
-    if "\0" in text or re.match(r'\s*(\[\s*[\[{]|\{\s*"|--.*\r\nContent-Disposition)', text):
+    if (nul := text.find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
+        raise InvalidData(f"Line {line} holds a NUL byte, so this is not a CSV or svmlight file.")
+    if re.match(r'\s*(\[\s*[\[{]|\{\s*"|--.*\r\nContent-Disposition)', text):
         raise InvalidData(
             "The body is not a CSV or svmlight file. Send the file's own bytes, not a form."
         )

@@ -30,6 +30,7 @@ def read_back(server, content, **options):
         CLEAN.replace("\n", ",\n,,,,\n\n").encode(),
         CLEAN.replace("Sète", '"Sète"').encode(),
         f"Report for May\n\n{CLEAN}".encode(),
+        f"{CLEAN}Total,21.25,10,\n".encode(),
         EUROPEAN.encode(),
         f"sep=;\n{EUROPEAN}".encode(),
     ],
@@ -46,6 +47,7 @@ def test_a_table_reads_the_same_however_it_was_saved(server, content):
     ("content", "options", "columns", "rows"),
     [
         ("1,2,3\n4,5,6\n", {}, ["x0", "x1", "x2"], [[1, 2, 3], [4, 5, 6]]),
+        ("1,,3,\n4,,6,\n", {}, ["x0", "x1", "x2"], [[1, None, 3], [4, None, 6]]),
         ("1,2\n4,5\n", {"header": True}, ["1", "2"], [[4, 5]]),
         ("0,1,y\n0.5,0.7,1\n", {}, ["0", "1", "y"], [[0.5, 0.7, 1]]),
         ("a,a,\n1,2,3\n", {}, ["a", "a_1", "x2"], [[1, 2, 3]]),
