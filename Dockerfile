@@ -8,7 +8,7 @@ COPY core /source/core
 RUN /opt/fitserve/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
 FROM ${BASE}
-RUN useradd --system --uid 10001 fitserve && install -d -o fitserve -m 700 /data
+RUN useradd --uid 10001 fitserve && install -d -o fitserve -m 700 /data
 COPY --from=build /opt/fitserve /opt/fitserve
 ENV PATH=/opt/fitserve/bin:$PATH FITSERVE_DATA_DIR=/data
 USER 10001

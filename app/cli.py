@@ -99,10 +99,17 @@ def _configure(data_dir: Path | None) -> "Settings":
         os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "compiled"))
     # Arrow's own allocator reserves a gibibyte up front, which a job's memory limit would count.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # Arrow imports pandas wherever it is installed, which costs 40 MB and is of no use here.
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    sys.meta_path.insert(0, _WithoutPandas())
     logging.basicConfig(format="%(levelname)s: %(name)s: %(message)s")
     return settings
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which costs 40 MB and is of no use here."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The service does not use pandas.", name=name)
 
 
 def _fail(message: str) -> NoReturn:
