@@ -2,9 +2,10 @@
 
 import asyncio
 import gc
-from collections.abc import AsyncIterator
+import signal
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -56,6 +57,7 @@ def _routes(services: Services) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         exit_with_parent()
+        _on_stop_signal(services.stopping.set)
         gc.freeze()  # a full collection would otherwise walk every imported module's objects
         if services.worker:
             services.worker.start()
@@ -72,6 +74,18 @@ def _routes(services: Services) -> ASGIApp:
     for kind in (RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, _pass_on)
     return api
+
+
+def _on_stop_signal(notice: Callable[[], None]) -> None:
+    """The server ends the lifespan only once no request is left, and some wait for jobs."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if callable(servers := signal.getsignal(number)):
+
+            def handle(*args: Any, servers: Any = servers) -> None:
+                notice()
+                servers(*args)
+
+            signal.signal(number, handle)
 
 
 async def _pass_on(_: Request, error: Exception) -> NoReturn:

@@ -32,7 +32,16 @@ class _Params(BaseModel):
             raise InvalidParameter(
                 f"{cls.estimator} has no parameter {listed(unknown)}; it has {known}."
             )
-        return given
+        return _within_json(given)
+
+
+def _within_json(value: Any) -> Any:
+    """JavaScript writes 1e20 as an integer; past 64 bits, one is taken as the number it is."""
+    if isinstance(value, dict):
+        return {key: _within_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_within_json, value))
+    return float(str(value)) if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
 class Spec(BaseModel):

@@ -59,6 +59,7 @@ class Server(httpx.Client):
                 cwd=self.folder,
                 stdout=log,
                 stderr=log,
+                start_new_session=True,
             )
         eventually(self._is_ready, pause=0.02)
         return self

@@ -40,9 +40,9 @@ class DatasetRows(BaseModel):
 
 
 def _reply(dataset: StoredDataset, status: int) -> Response:
-    return json_response(
-        {**dataset.summary.model_dump(mode="json"), "columns": dataset.columns}, status
-    )
+    indexed = dataset.summary.read_as.index_names()
+    columns = dataset.columns + [{"name": name, "type": "number", "missing": 0} for name in indexed]
+    return json_response({**dataset.summary.model_dump(mode="json"), "columns": columns}, status)
 
 
 @router.post(
@@ -58,8 +58,12 @@ async def upload_dataset(
 ) -> Response:
     """Upload a CSV or svmlight file, as the body's bytes."""
     data = await request.body()
-    sheet = await asyncio.to_thread(read_file, data, options.filename, options, services.settings)
-    return _reply(await asyncio.to_thread(services.datasets.add, sheet, options.filename), 201)
+
+    def keep() -> Response:
+        sheet = read_file(data, options.filename, options, services.settings)
+        return _reply(services.datasets.add(sheet, options.filename), 201)
+
+    return await asyncio.to_thread(keep)
 
 
 @router.get("/datasets")
@@ -86,7 +90,7 @@ def get_dataset_rows(
     """Read some rows of a data set."""
     dataset = services.datasets.get(id)
     count = min(limit, dataset.summary.rows - offset)
-    require_reply_fits(services.settings, count * len(dataset.columns))
+    require_reply_fits(services.settings, count * len(dataset.names))
     rows = dataset.open(services.store).rows(offset, count) if count > 0 else []
     return json_response(
         {"columns": dataset.names, "rows": [list(map(jsonable, row)) for row in rows]}

@@ -123,7 +123,7 @@ async def _outcome(services: Services, id: str, wait: float, status: int) -> Res
     started = time.monotonic()
     while (job := await asyncio.to_thread(_fetch, services, id)).ended_at is None:
         waited = time.monotonic() - started
-        if waited >= wait:
+        if waited >= wait or services.stopping.is_set():
             response = json_response(_document(job), 202)
             response.headers["Location"] = f"/v1/jobs/{id}"
             return response

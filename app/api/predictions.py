@@ -105,13 +105,15 @@ class Predictions:
         return answer(loaded, action, question, wanted, self._services.settings)
 
     def _from_fields(self, fields: DataFields, query: TableOptions, schema: Schema) -> Question:
-        include = getattr(fields, "include", None) or query.include
+        include = [*(getattr(fields, "include", None) or ()), *query.include]
         return Question(read_sample(fields, schema, self._services).features, include)
 
     def _from_table(self, body: bytes, sent: str, query: TableOptions, schema: Schema) -> Question:
         settings = self._services.settings
         sheet = (
-            read_arrow(body, settings) if sent == ARROW else read_file(body, "", query, settings)
+            read_arrow(body, settings)
+            if sent == ARROW
+            else read_file(body, "", query, settings, schema.names)
         )
         selection = select_for_model(schema, sheet.names, sheet.read_as)
         return Question(

@@ -60,14 +60,17 @@ def _score(loaded: Loaded, body: ScoreRequest, services: Services) -> dict[str, 
     if sample.y is None:
         raise InvalidData("A score needs the true targets: y with X, or target with a dataset.")
     X = sample.features.to_matrix(loaded.accepts, loaded.inputs, services.settings)
-    trial = Trial(loaded.estimator, X, read_vector(sample.y, X.shape[0], "y"), sample.weights)
+    y = read_vector(sample.y, X.shape[0], "y")
+    if body.dataset and isinstance((loaded.classes or [0])[0], str):
+        y = y.astype(str)  # a file that holds only 1 and 2, of the classes 1, 2 and 3+
+    trial = Trial(loaded.estimator, X, y, sample.weights)
     reply: dict[str, Any] = {"model": loaded.name, "version": loaded.version, "rows": X.shape[0]}
     if loaded.classes is not None:
         reply |= _confusion(trial, loaded.classes, services)
     names = body.scoring or ["r2" if loaded.classes is None else "accuracy"]
     with np.errstate(over="ignore", invalid="ignore"):
         return reply | {
-            "scores": {n: jsonable(core.get_scorer(n).score(trial)) for n in set(names)}
+            "scores": {n: jsonable(core.get_scorer(n).score(trial)) for n in dict.fromkeys(names)}
         }
 
 

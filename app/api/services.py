@@ -1,5 +1,6 @@
 """The parts that the routes work with, put together once for each process."""
 
+import threading
 from typing import Annotated
 
 from dbos import DBOS
@@ -29,8 +30,10 @@ class Services:
         self.datasets = Datasets(self.database, self.store)
         self.models = Models(self.database, self.store)
         self.cache = ModelCache(self.models, self.store, settings.model_cache_mb * MEBIBYTE)
-        self.jobs = JobQueue(self.database, self.store, self.models, settings)
-        self.worker = Worker(self.jobs, settings) if settings.run_jobs else None
+        self.jobs = JobQueue(self.database, self.store, self.datasets, self.models, settings)
+        self.stopping = threading.Event()
+        """Set as soon as the process is told to stop."""
+        self.worker = Worker(self.jobs, settings, self.stopping) if settings.run_jobs else None
 
 
 async def _services(request: Request) -> Services:

@@ -46,7 +46,12 @@ class JobQueue:
     """The row is the truth about a job; DBOS sees to it that a worker gets to the row."""
 
     def __init__(
-        self, database: Database, store: Store, models: Models, settings: Settings
+        self,
+        database: Database,
+        store: Store,
+        datasets: Datasets,
+        models: Models,
+        settings: Settings,
     ) -> None:
         self._database, self._store, self._models, self._settings = (
             database,
@@ -54,7 +59,7 @@ class JobQueue:
             models,
             settings,
         )
-        self._datasets = Datasets(database, store)
+        self._datasets = datasets
         self.client = DBOSClient(
             system_database_url=settings.database,
             application_name=APPLICATION,
@@ -189,9 +194,16 @@ class JobQueue:
             connection.execute(jobs.update().filter_by(id=task.id).values(result=document))
 
     def fail(self, id: str, error: ServiceError) -> None:
-        """End a job with an error."""
+        """End a job with an error. If the error invites a retry, its key is free for that."""
+        freed = {"idempotency_key": None} if isinstance(error, Unavailable) else {}
         with self._database.writing() as connection:
-            _end(connection, id, status="failed", error={"code": error.code, "detail": str(error)})
+            _end(
+                connection,
+                id,
+                status="failed",
+                error={"code": error.code, "detail": str(error)},
+                **freed,
+            )
 
     def tidy(self, id: str) -> None:
         """If a job has ended, delete its request, and its artefact unless a version holds it."""

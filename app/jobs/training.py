@@ -73,19 +73,13 @@ def _stored_sample(
     described = {column["name"]: column for column in dataset.columns}
     inputs = Inputs(
         columns=list(selection.names),
-        column_types=[described[name]["type"] for name in selection.names],
+        column_types=[described.get(name, {"type": "number"})["type"] for name in selection.names],
         target=selection.target,
+        file_layout=selection.layout(dataset.names, dataset.summary.read_as),
     )
-    if selection.target is not None:
-        place = {name: j for j, name in enumerate(described)}
-        positions = [place[name] for name in selection.names]
-        inputs.target_position = sum(j < place[selection.target] for j in positions)
-        inputs.file_positions = None if positions == sorted(positions) else positions
     if check_only:
-        doubtful = (
-            n for n in selection.names if described[n]["missing"] or described[n]["type"] == "text"
-        )
-        names = tuple(doubtful) or selection.names[:1]
+        doubtful = {name for name, c in described.items() if c["missing"] or c["type"] == "text"}
+        names = tuple(name for name in selection.names if name in doubtful) or selection.names[:1]
         selection = selection._replace(features=names, names=names)
     return selection.take(dataset.open(store, selection.needed())), inputs
 

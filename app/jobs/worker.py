@@ -25,9 +25,8 @@ class Worker:
     """DBOS recovers only the jobs of its own executor id. So a data folder has one worker at a
     time, under a file lock and with a lasting id, and any other stands by."""
 
-    def __init__(self, queue: JobQueue, settings: Settings) -> None:
-        self._queue, self._settings = queue, settings
-        self._stopping = threading.Event()
+    def __init__(self, queue: JobQueue, settings: Settings, stopping: threading.Event) -> None:
+        self._queue, self._settings, self._stopping = queue, settings, stopping
         self._thread = threading.Thread(target=self._serve, name="worker", daemon=True)
 
     def start(self) -> None:
@@ -105,7 +104,10 @@ class Worker:
             if task := await asyncio.to_thread(queue.start, id):
                 await _persist(partial(queue.succeed, task, await pool.run(task, report)))
         except Exception as error:
-            if self._stopping.is_set():  # the shutdown broke it, so it is left to run again
+            # A signal to the whole process group can reach the child first. If the shutdown broke
+            # the job, it is left to run again.
+            grace = 1 if isinstance(error, Unavailable) else 0
+            if await asyncio.to_thread(self._stopping.wait, grace):
                 await asyncio.Future()
             if not isinstance(error, ServiceError):
                 _log.exception("Job %s failed", id)

@@ -31,11 +31,12 @@ class StoredDataset(NamedTuple):
 
     summary: DatasetSummary
     columns: list[dict[str, Any]]
+    """Without svmlight's indexed columns, which are all alike and can be millions."""
 
     @property
     def names(self) -> list[str]:
         """The name of each column."""
-        return [column["name"] for column in self.columns]
+        return [column["name"] for column in self.columns] + self.summary.read_as.index_names()
 
     def open(self, store: Store, names: list[str] | None = None) -> Sheet:
         """Its rows; if `names` are given, it may leave the other columns out."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from app.errors import NotFound
-from app.tables.features import Schema
+from app.tables.features import FileLayout, Schema
 from app.tables.fields import Label
 from core.base.table import Kind, shown
 
@@ -44,19 +44,12 @@ class Inputs(BaseModel):
     column_types: list[Kind]
     target: str | None = None
     """The target's name, if it was fitted on a data set."""
-    target_position: int | None = None
-    """Where the target stands in a file without a header that still holds it."""
-    file_positions: list[int] | None = None
-    """Where each feature stands in such a file, if that is not their order here."""
+    file_layout: FileLayout | None = None
+    """What a later file without a header is matched against."""
 
     def to_schema(self) -> Schema:
         """The form that matches later input."""
-        order = list(self.columns)
-        if self.file_positions:
-            order = [name for _, name in sorted(zip(self.file_positions, order, strict=True))]
-        if self.target is not None and self.target_position is not None:
-            order.insert(self.target_position, self.target)
-        return Schema(tuple(self.columns), self.column_types, self.target, order)
+        return Schema(tuple(self.columns), self.column_types, self.target, self.file_layout)
 
 
 class FitRecord(BaseModel):

@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from app.errors import InvalidData
@@ -54,8 +54,10 @@ def lines_of(text: str) -> Iterator[str]:
     return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
 
 
-def settle_layout(text: str, separator: str | None, header: bool | None) -> Layout:
-    """The layout, with whatever the caller did not state inferred."""
+def settle_layout(
+    text: str, separator: str | None, header: bool | None, wanted: Sequence[str] = ()
+) -> Layout:
+    """The layout, with what is not stated inferred. `wanted` are names that a header would hold."""
     stated = re.match(r'"?sep=(.)"?[^\w\r\n]*[\r\n]', text)
     separator = separator or (stated[1] if stated else _likeliest_separator(text))
     quoted = _is_quoted(text, separator)
@@ -64,9 +66,13 @@ def settle_layout(text: str, separator: str | None, header: bool | None) -> Layo
         raise InvalidData("The file has no rows.")
     width = Counter(len(cells) for *_, cells in rows[::-1]).most_common(1)[0][0]
     table = list(itertools.dropwhile(lambda row: _is_title(row[2], width), rows))
-    if not table or (width == 2 and not _has_header([cells for *_, cells in table], width)):
+    if not table or (
+        width == 2 and table != rows and not _has_header([cells for *_, cells in table], width)
+    ):
         table = rows  # "x" above "1,5" is more likely a column of decimal commas than a title
     above, last, first = table[0]
+    if header is None and wanted:
+        header = _names_columns([cells for *_, cells in table], wanted, text)
     if header is None:
         header = _has_header([cells for *_, cells in table], len(first))
     return Layout(
@@ -106,6 +112,27 @@ def _is_title(cells: list[str], width: int) -> bool:
     return width > 1 and not any(cells[1:]) and not _NUMERIC.fullmatch(cells[0])
 
 
+def _names_columns(rows: list[list[str]], wanted: Sequence[str], text: str) -> bool:
+    """Whether the first row is a header, for a model whose columns are known."""
+    first, *body = rows
+    if not set(wanted) <= set(first):
+        return any(name in first for name in wanted[:100] if not _is_numeric(name)) or not any(
+            map(_is_numeric, first)
+        )
+    # Names such as svmlight's 1, 2, 3 could be a row of data, if the rest is integers too.
+    plain = all(cell.lstrip("+-").isdecimal() for row in (wanted, *body) for cell in row)
+    if plain and not text.startswith('"'):
+        raise _ambiguous_header(first)
+    return True
+
+
+def _ambiguous_header(first: list[str]) -> InvalidData:
+    return InvalidData(
+        f"The first row ({listed(first, 5)}) could be names or data; "
+        "say which with ?header=true or ?header=false."
+    )
+
+
 def _has_header(rows: list[list[str]], width: int) -> bool:
     """Whether the first row is unlike those below it."""
     first, body = rows[0], [row for row in rows[1:] if len(row) == width]
@@ -128,10 +155,7 @@ def _has_header(rows: list[list[str]], width: int) -> bool:
         return True
     fractions = all(not any(map(str.isdecimal, cells)) for top, cells in numeric if top in numbers)
     if words or (counting and len(numbers) > 1 and len(body) > 4 and fractions):
-        raise InvalidData(
-            f"The first row ({listed(first, 5)}) could be names or data; "
-            "say which with ?header=true or ?header=false."
-        )
+        raise _ambiguous_header(first)
     return False
 
 

@@ -2,9 +2,10 @@
 
 import itertools
 import re
-from functools import reduce
+from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -12,9 +13,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import InvalidData
 from app.settings import Settings
-from app.tables.cells import clean, decimal_mark, stray_word, typed_column
+from app.tables.cells import decimal_mark, typed_columns
 from app.tables.csv_layout import Layout, lines_of, records, settle_layout
-from app.tables.features import default_names
+from app.tables.features import default_names, places_of
 from app.tables.limits import require_within
 from app.tables.sheets import ReadAs, Sheet
 from core.base.table import position, shown
@@ -37,23 +38,30 @@ class CsvOptions(BaseModel):
     """Further cells that mean a missing value, such as -200."""
 
 
-def read_csv(text: str, options: CsvOptions, settings: Settings) -> Sheet:
-    """The typed table."""
-    layout = settle_layout(text, options.separator, options.header)
+def read_csv(
+    text: str, options: CsvOptions, settings: Settings, wanted: Sequence[str] = ()
+) -> Sheet:
+    """The typed table. If it is for a model, `wanted` names that model's columns."""
+    layout = settle_layout(text, options.separator, options.header, wanted)
     require_within(settings, "max_columns", layout.width, "The number of columns")
     warnings = []
     if layout.skipped_lines:
         warnings.append(f"Skipped {layout.skipped_lines} line(s) above the table.")
-    cells = _without_clutter(_cut(text, layout), layout.header, warnings)
-    cells = {name: clean(column, options.missing) for name, column in cells.items()}
+    cells = _without_clutter(_cut(text, layout), layout.header, bool(wanted), warnings)
+    if wanted and layout.header:
+        places_of(wanted, cells)
+        cells = {name: cells[name] for name in wanted}
     decimal = options.decimal or decimal_mark(list(cells.values()), layout.separator)
-    columns = {
-        name: typed_column(column, decimal, options.missing) for name, column in cells.items()
-    }
-    for name, column in columns.items():
-        if column.type == pa.string() and (stray := stray_word(column, decimal)):
-            where = position(stray[0], name)
-            warnings.append(f"{shown(stray[1])} in {where} is not a number, so the column is text.")
+    if decimal == layout.separator and not options.decimal:
+        warnings.append("Read the commas inside quoted numbers as decimal marks.")
+    columns = {}
+    for name, (values, stray) in zip(
+        cells, typed_columns(list(cells.values()), decimal, options.missing), strict=True
+    ):
+        columns[name] = values
+        if stray is not None:
+            found = f"{shown(values[stray].as_py())} in {position(stray, name)}"
+            warnings.append(f"{found} is not a number, so the column is text.")
     read_as = ReadAs(
         format="csv",
         separator=layout.separator,
@@ -98,21 +106,28 @@ def _cut(text: str, layout: Layout) -> Any:
         raise InvalidData(f"The file cannot be read as CSV: {error}") from None
 
 
-def _without_clutter(table: Any, header: list[str] | None, warnings: list[str]) -> dict[str, Any]:
-    """The trimmed columns by name, less what a spreadsheet adds around the data."""
+def _without_clutter(
+    table: Any, header: list[str] | None, aligned: bool, warnings: list[str]
+) -> dict[str, Any]:
+    """The trimmed columns by name, less what a spreadsheet adds around the data.
+
+    If the rows must stay `aligned` with their answers, only the last ones can be left out.
+    """
     columns = [pc.utf8_trim_whitespace(cells) for cells in table.columns]
-    filled = [pc.not_equal(cells, "") for cells in columns]
-    rows = reduce(pc.or_, filled)
-    if not pc.any(rows).as_py():
+    filled = np.array([pc.binary_length(cells).to_numpy() > 0 for cells in columns])
+    rows, used = np.asarray(filled.any(axis=0)), np.asarray(filled.any(axis=1))
+    if not rows.any():
         raise InvalidData(
             "The file has no row of data. If its first row is one, add ?header=false."
         )
-    kept = [j for j, flags in enumerate(filled) if (header and header[j]) or pc.any(flags).as_py()]
+    kept = [j for j in range(len(columns)) if used[j] or (header and header[j])]
     kept = kept if header else list(range(kept[-1] + 1))  # an unnamed column has its position
     if len(kept) < len(columns):
         warnings.append(f"Left out {len(columns) - len(kept)} empty column(s) without a name.")
-    if len(columns) > 1 and (empty := len(rows) - pc.sum(rows).as_py()):
-        warnings.append(f"Left out {empty} empty row(s).")
+    if aligned:
+        rows[: np.flatnonzero(rows)[-1]] = True
+    if len(columns) > 1 and not rows.all():
+        warnings.append(f"Left out {np.count_nonzero(~rows)} empty row(s).")
         columns = [cells.filter(rows) for cells in columns]
     if label := _total_label(columns):
         warnings.append(f"Left out the last row, which is labelled {shown(label)}.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict
 
 from app.errors import InvalidData
 from app.settings import Settings
@@ -14,14 +15,24 @@ from core.base.table import Kind, listed, position, shown
 from core.numerics.arrays import Matrix
 
 
+class FileLayout(BaseModel):
+    """Where a model's columns stood in its training file."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    features: list[int]
+    target: int | None
+    width: int | None
+    """The number of columns, if the file had no header."""
+
+
 class Schema(NamedTuple):
     """The columns that a model takes."""
 
     names: tuple[str, ...]
     types: Sequence[Kind]
     target: str | None = None
-    file_order: Sequence[str] = ()
-    """The features and the target as they stood in the training file."""
+    file: FileLayout | None = None
 
 
 class Features(NamedTuple):

@@ -1,6 +1,7 @@
 """Reads an uploaded file, or a table sent as a request's body."""
 
 import re
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -36,8 +37,10 @@ class FileOptions(CsvOptions):
     """A text encoding such as cp1251. UTF-8, UTF-16 and Windows-1252 are recognised."""
 
 
-def read_file(data: bytes, filename: str, options: FileOptions, settings: Settings) -> Sheet:
-    """A CSV or svmlight file."""
+def read_file(
+    data: bytes, filename: str, options: FileOptions, settings: Settings, wanted: Sequence[str] = ()
+) -> Sheet:
+    """A CSV or svmlight file. If it is for a model, `wanted` names that model's columns."""
     suffix = PurePosixPath(filename).suffix.lower()
     if options.format is None and suffix in _OTHER_FORMATS:
         raise InvalidData(f"A {suffix} file cannot be read; send CSV or svmlight.")
@@ -54,7 +57,7 @@ def read_file(data: bytes, filename: str, options: FileOptions, settings: Settin
     if options.format == "svmlight" or (options.format is None and looks_like_svmlight(text)):
         sheet = read_svmlight(text, settings)
     else:
-        sheet = read_csv(text, options, settings)
+        sheet = read_csv(text, options, settings, wanted)
     sheet.read_as.encoding = encoding
     return sheet
 
@@ -78,7 +81,7 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
             raise InvalidData("The file is not text in a known encoding; name it with ?encoding=.")
         return str(match), match.encoding
     try:
-        return data.decode(encoding).removeprefix("\ufeff"), encoding
+        return data.decode(encoding).encode().decode("utf-8-sig"), encoding
     except (LookupError, ValueError) as error:
         raise InvalidData(
             f"The file cannot be read with encoding={shown(encoding)}: {error}"

@@ -71,7 +71,7 @@ def _read_rows(rows: list[Any], columns: list[str] | None, schema: Schema | None
         raise InvalidData(f"In X, {position(row)} has {len(rows[row])} values, but {rule} {width}.")
     if schema is None:
         names = tuple(columns) if columns is not None else default_names(width)
-    elif (names := schema.names) != tuple(columns or names):
+    elif (names := schema.names) != (names if columns is None else tuple(columns)):
         rows = _pick(rows, places_of(names, columns or ()), names)
     return Features(_convert(rows, names), names)
 

@@ -49,7 +49,9 @@ def to_table(columns: Mapping[str, Array], media_type: str) -> bytes:
             writer.write_table(table)
     else:
         cells = [_inert(c) if c.type == pa.string() else c for c in table.columns]
-        pyarrow.csv.write_csv(pa.table(cells, _inert(pa.array(list(columns))).to_pylist()), sink)
+        pyarrow.csv.write_csv(
+            pa.table(cells, _inert(pa.array(list(columns), pa.string())).to_pylist()), sink
+        )
     return bytes(sink.getvalue())
 
 

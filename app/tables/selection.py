@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from app.errors import InvalidData
 from app.settings import Settings
-from app.tables.features import Features, Schema, places_of
+from app.tables.features import Features, FileLayout, Schema, places_of
 from app.tables.fields import DataFields
 from app.tables.inline import read_cells, read_inline
 from app.tables.sheets import LABEL, ReadAs, Sheet
@@ -36,6 +36,16 @@ class Selection(NamedTuple):
         """Those columns of the file."""
         others = (None if name is None else sheet.column(name) for name in self[2:])
         return Sample(sheet.features(self.features, self.names), *others)
+
+    def layout(self, columns: list[str], read_as: ReadAs) -> FileLayout | None:
+        """Where they stand in a delimited file."""
+        if read_as.indices:
+            return None
+        return FileLayout(
+            features=places_of(self.features, columns),
+            target=None if self.target is None else columns.index(self.target),
+            width=None if read_as.header else len(columns),
+        )
 
     def needed(self) -> list[str]:
         """Every column that `take` reads."""
@@ -76,21 +86,50 @@ def select_for_model(
     places_of(named, columns, "The data set")
     usable = chosen or [name for name in columns if name not in (weight, group)]
     if read_as.indices:
+        places_of(schema.names, chosen or schema.names, "features")
         return Selection(schema.names, schema.names, target or LABEL, weight, group)
     if read_as.header is not False:
         places_of(schema.names, usable)
         own_target = schema.target if schema.target in columns else None
         return Selection(schema.names, schema.names, target or own_target, weight, group)
 
-    if len(usable) == len(schema.file_order) and schema.target is not None:
-        own = dict(zip(schema.file_order, usable, strict=True))
-        if target in (None, own[schema.target]):
-            features = [own[name] for name in schema.names]
-            return Selection(features, schema.names, own[schema.target], weight, group)
-    features = [name for name in usable if name != target]
-    if len(features) != len(schema.names):
+    readings = _positional_readings(schema, columns, usable, target, bool(chosen))
+    if len(readings) != 1:
+        cause = "can be read in more than one way" if readings else "has another width"
         raise InvalidData(
-            f"A file without a header is matched by position, but this one has {len(features)} "
-            f"columns for the model's {len(schema.names)}: {listed(schema.names)}."
+            f"A file without a header is matched by position, but this one, of {len(usable)} "
+            f"columns, {cause}. Give it a header, or just the model's {len(schema.names)} "
+            f"columns: {listed(schema.names)}."
         )
-    return Selection(features, schema.names, target, weight, group)
+    ((features, own_target),) = readings
+    return Selection(features, schema.names, own_target, weight, group)
+
+
+def _positional_readings(
+    schema: Schema, columns: list[str], usable: list[str], target: str | None, chosen: bool
+) -> set[tuple[tuple[str, ...], str | None]]:
+    """Each way in which unnamed columns can stand for a model's features and target."""
+    count = len(schema.names)
+    file = schema.file or FileLayout(
+        features=[*range(1, count + 1)], target=0 if schema.target else None, width=None
+    )
+    readings = set[tuple[tuple[str, ...], str | None]]()
+
+    def read(given: list[str], places: Sequence[int]) -> None:
+        """The reading in which the given columns are those of the training file at `places`."""
+        if len(given) == len(places):
+            own = dict(zip(places, given, strict=True))
+            features = tuple(own[place] for place in file.features)
+            found = None if file.target is None else own.get(file.target)
+            if target in (None, found):
+                readings.add((features, found))
+
+    if file.width and not chosen:
+        read(columns, range(file.width))
+        read(columns, [place for place in range(file.width) if place != file.target])
+    if file.target is not None:
+        read(usable, sorted([*file.features, file.target]))
+    plain = tuple(name for name in usable if name != target)
+    if len(plain) == count and not (target and readings):
+        readings.add((plain, target))
+    return readings

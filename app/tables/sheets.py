@@ -47,6 +47,10 @@ class ReadAs(BaseModel):
     indices: tuple[int, int] | None = None
     """svmlight only: the first and the last column index."""
 
+    def index_names(self) -> list[str]:
+        """The names of svmlight's indexed columns."""
+        return list(map(str, range(self.indices[0], self.indices[1] + 1))) if self.indices else []
+
 
 @dataclass
 class Sheet:
@@ -71,24 +75,18 @@ class Sheet:
     @cached_property
     def names(self) -> list[str]:
         """The name of each column. svmlight's are its indices."""
-        if self.read_as.indices:
-            first, last = self.read_as.indices
-            return [LABEL, *map(str, range(first, last + 1))]
-        return list(self.table.column_names)
+        return [*self._dense().column_names, *self.read_as.index_names()]
 
     def describe(self) -> list[dict[str, Any]]:
-        """The fields of each column's `ColumnInfo`."""
-        dense = self.table.select([LABEL]) if self.read_as.indices else self.table
-        described = [
+        """The fields of each column's `ColumnInfo`, but for svmlight's indexed ones."""
+        dense = self._dense()
+        return [
             {"name": name, "type": _KINDS[column.type], "missing": column.null_count}
             for name, column in zip(dense.column_names, dense.columns, strict=True)
         ]
-        sparse = self.names[len(described) :]
-        return described + [{"name": name, "type": "number", "missing": 0} for name in sparse]
 
     def column(self, name: str) -> Column:
         """One column, by name."""
-        places_of([name], self.names)
         if self.read_as.indices and name != LABEL:
             return Column.from_array(self._sparse([name]).toarray()[:, 0])
         return Column.from_arrow(name, self.table[name])
@@ -110,6 +108,9 @@ class Sheet:
         return [
             [label, *row] for label, row in zip(part.table[LABEL].to_pylist(), values, strict=True)
         ]
+
+    def _dense(self) -> Any:
+        return self.table.select([LABEL]) if self.read_as.indices else self.table
 
     def _sparse(self, names: Sequence[str]) -> Sparse:
         """The columns of these indices. One that the file never holds is 0."""

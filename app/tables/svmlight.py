@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from app.errors import InvalidData
 from app.settings import Settings
-from app.tables.cells import DECIMAL, typed_column
+from app.tables.cells import DECIMAL, typed_columns
 from app.tables.limits import require_within
 from app.tables.sheets import LABEL, ReadAs, Sheet
 from core.base.table import shown
 
 _FIRST_PAIR = re.compile(
-    r"^[ \t]*[^\s,;:#]+[ \t]+(qid:\d+[ \t]+)?\d+:[^\s,;:]+(\s|$)", re.MULTILINE
+    rf"^[ \t]*{DECIMAL}[ \t]+(qid:\d+[ \t]+)?\d+:[^\s,;:]+(\s|$)", re.MULTILINE
 )
 _LINE = re.compile(r"\s*([^\s,;:]+(\s+[^\s,;:]+:[^\s,;]*)*)?\s*")
 
@@ -60,7 +60,7 @@ def read_svmlight(text: str, settings: Settings) -> Sheet:
 
     table = pa.table(
         {
-            LABEL: typed_column(labels.cast(pa.string()), "."),
+            LABEL: next(typed_columns([pa.chunked_array([labels.cast(pa.string())])], ".")).values,
             "indices": pa.LargeListArray.from_arrays(pairs.offsets, indices.astype(np.int32)),
             "values": pa.LargeListArray.from_arrays(pairs.offsets, values),
         }

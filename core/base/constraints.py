@@ -67,7 +67,7 @@ def constraint(annotation: Any) -> Constraint:
             " or ".join(map(repr, arguments)),
         )
     if origin is Callable:
-        return Constraint(callable, "a function")
+        return Constraint(callable, "(in Python) a function")
     if origin is None:
         return _PLAIN.get(annotation) or Constraint(
             lambda value: isinstance(value, annotation), f"a {annotation.__name__}"

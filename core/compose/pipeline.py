@@ -79,14 +79,18 @@ class Pipeline(Estimator):
 
     @property
     def accepts(self) -> Accepts:
-        each = [_describe(step)[1] for step in self._active()] or [Accepts(True, True)]
+        each = [_accepts(step) for step in self._active()] or [Accepts(True, True)]
         sparse, missing = all(a.sparse for a in each), all(a.missing for a in each)
         return each[0]._replace(sparse=sparse, missing=missing)
 
     @property
     def roles(self) -> set[str]:
         last = self.steps[-1][1]
-        return {"transformer"} if _is_skipped(last) else _describe(last)[0] - {"selector"}
+        if _is_skipped(last):
+            return {"transformer"}
+        return (last.roles if isinstance(last, Estimator) else describe_foreign(last)[0]) - {
+            "selector"
+        }
 
     @property
     def needs_target(self) -> bool:
@@ -256,8 +260,5 @@ def _is_skipped(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
-def _describe(step: Any) -> tuple[set[str], Accepts]:
-    if isinstance(step, Estimator):
-        return step.roles, step.accepts
-    roles, accepts = describe_foreign(step)
-    return roles, Accepts(**accepts)
+def _accepts(step: Any) -> Accepts:
+    return step.accepts if isinstance(step, Estimator) else Accepts(**describe_foreign(step)[1])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.base.errors import InputError
+from core.base.table import position
 from core.base.targets import read_numbers, read_weights
 from core.numerics.arrays import Floats
 
@@ -19,6 +20,11 @@ class Errors(NamedTuple):
     @classmethod
     def of(cls, y: Any, predictions: Any, sample_weight: Any = None) -> "Errors":
         """Check the arguments of a measure."""
+        if np.isnan(predictions).any():
+            raise InputError(
+                f"The model predicts NaN for {position(int(np.isnan(predictions).argmax()))}, as "
+                "IsotonicRegression does outside its range unless out_of_bounds is 'clip'."
+            )
         predicted = read_numbers(predictions, None, "The prediction")
         weights = read_weights(sample_weight, len(predicted))
         weights = np.ones(len(predicted)) if weights is None else weights

@@ -116,6 +116,7 @@ def test_a_bad_column_of_a_data_set_is_named(server, name, fields, words):
         *BAD_ROWS,
         ({"columns": ["age", "price"]}, ["'fare'"]),
         ({"X": [[1, 2, 3]], "columns": None}, ["3 values", "takes 2"]),
+        ({"X": [[]], "columns": []}, ["'age'"]),
         ({"X": [[1, True]]}, ["true", "'fare'"]),
         ({"X": [[1, "x"]]}, ["'x'", "'fare'"]),
         ({"include": ["probabilities"]}, ["probabilities", "decision_function"]),

@@ -57,6 +57,13 @@ def test_a_table_reads_the_same_however_it_was_saved(server, content):
             ["zip", "id"],
             [["007", "12345678901234567890"], ["120", "1"]],
         ),
+        ('x,tags\n1.250,"1,2"\n', {}, ["x", "tags"], [[1.25, "1,2"]]),
+        (
+            "a,b,c\nNone,None,-200\n1,None,5\n",
+            {"missing": "-200.0"},
+            ["a", "b", "c"],
+            [[None, "None", None], [1, "None", 5]],
+        ),
         ("x\n1\n\n3\n\n", {}, ["x"], [[1], [None], [3]]),
         ("a,b\n-200.0,1\n2.5,-200\n", {"missing": "-200"}, ["a", "b"], [[None, 1], [2.5, None]]),
         ("a;b\n1,234;2\n", {"decimal": ","}, ["a", "b"], [[1.234, 2]]),

@@ -1,5 +1,6 @@
 """Jobs: progress, cancelling, repeats, limits and crashes."""
 
+import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -100,8 +101,8 @@ def test_inline_data_is_deleted_when_its_job_ends(server, name):
     assert_problem(server.post(f"{path}/cancel"), 409, "succeeded")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
-def test_after_a_stop_in_the_middle_of_a_fit_the_job_finishes_as_one_version(tmp_path, stop):
+@pytest.mark.parametrize(("send", "stop"), [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGTERM)])
+def test_after_a_stop_in_the_middle_of_a_fit_the_job_finishes_as_one_version(tmp_path, send, stop):
     with Server(tmp_path) as server:
         X, y = blobs()
         server.fit("earlier", spec("SVC"), X=X.tolist(), y=y.tolist())
@@ -111,7 +112,7 @@ def test_after_a_stop_in_the_middle_of_a_fit_the_job_finishes_as_one_version(tmp
         assert once(server, job, under_way)["status"] == "running"
         children = psutil.Process(server.process.pid).children(recursive=True)
 
-        server.process.send_signal(stop)
+        send(server.process.pid, stop)
         server.process.wait(30)
         eventually(lambda: all(map(is_gone, children)), 10)
         assert len([key for key in server.stored() if key.startswith("models/")]) == 1
@@ -122,6 +123,14 @@ def test_after_a_stop_in_the_middle_of_a_fit_the_job_finishes_as_one_version(tmp
         assert [v["version"] for v in server.ok("GET", "/v1/models/long/versions")["items"]] == [1]
         assert len(server.ask("long", X=[[0] * 8])["predictions"]) == 1
     assert "Traceback" not in server.log
+
+
+def test_a_waiting_call_gets_its_job_when_the_service_stops(tmp_path):
+    with Server(tmp_path, run_jobs=False) as server, ThreadPoolExecutor() as pool:
+        waiting = pool.submit(server.post, "/v1/models/m/fit?wait=100", json=SMALL)
+        (job,) = eventually(lambda: server.ok("GET", "/v1/jobs")["items"])
+        server.stop()
+        assert (waiting.result().status_code, waiting.result().json()["id"]) == (202, job["id"])
 
 
 def test_a_job_past_its_time_or_memory_fails_by_the_limits_name(tmp_path):

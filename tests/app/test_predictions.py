@@ -149,6 +149,46 @@ def test_a_file_without_a_header_is_matched_in_its_own_order(server, name):
     assert server.ask(name, X=X[:, [2, 0, 1]].tolist())["predictions"] == LOCAL.predict(X).tolist()
 
 
+def post_csv(server, name, action, body, accept="application/json"):
+    headers = {"content-type": "text/csv", "accept": accept}
+    return server.post(f"/v1/models/{name}/{action}", content=body, headers=headers)
+
+
+def test_a_width_with_two_readings_is_refused(server, name):
+    rows = "100,0,1,lo\n101,1,2,lo\n102,10,11,hi\n103,11,13,hi\n"
+    dataset = server.upload(rows)["id"]
+    server.fit(name, spec("GaussianNB"), dataset=dataset, target="x3", features=["x1", "x2"])
+    assert server.ask(name, "score", dataset=dataset)["scores"] == {"accuracy": 1}
+    assert post_csv(server, name, "predict", "0,1\n").json()["predictions"] == ["lo"]
+    assert_problem(post_csv(server, name, "predict", "100,0,1\n"), 422, "more than one way")
+
+
+def test_a_csv_body_gets_one_answer_for_each_row(server, name):
+    server.fit(name, spec("MinMaxScaler"), dataset=server.upload("0 1:0 2:0\n1 1:2 2:4\n")["id"])
+    reply = post_csv(
+        server, name, "transform", '1,2,note\n1.0,1,"1,234"\n,,\n2,2,\n,,\n', "text/csv"
+    )
+    back = post_csv(server, name, "inverse_transform", reply.content).json()
+    assert back["X"] == [[1, 1], [None, None], [2, 2]]
+    assert_problem(post_csv(server, name, "transform", "1,2\n3,4\n"), 422, "header")
+    assert_problem(post_csv(server, name, "transform", "7,oops\n3,4\n"), 422, "'oops'")
+
+
+def test_a_file_with_only_the_numeric_looking_labels_is_scored(server, name):
+    train = server.upload("x,y\n0,1\n1,1\n5,2\n6,2\n9,3+\n10,3+\n")
+    server.fit(name, spec("GaussianNB"), dataset=train["id"], target="y")
+    test = server.upload("x,y\n0,1\n6,2\n")
+    assert server.ask(name, "score", dataset=test["id"])["scores"] == {"accuracy": 1}
+
+
+def test_deep_pipelines_and_long_integers_are_fitted(server, name):
+    estimator = spec("SVC", C=10**20)
+    for _ in range(40):
+        estimator = pipeline(estimator)
+    server.fit(name, estimator, X=[[0], [1]], y=[0, 1])
+    assert server.ask(name, X=[[1]])["predictions"] == [1]
+
+
 def test_svmlight_is_matched_by_index(server, name):
     train = server.upload("0 1:1 3:-1\n0 1:2\n1 2:1 3:4\n1 3:5\n")
     server.fit(name, spec("StandardScaler", with_mean=False, with_std=False), dataset=train["id"])
