@@ -46,6 +46,12 @@ def classes(rows: int, columns: int, count: int = 2, noise: float = 0.01) -> Dat
     return (X - X.mean(axis=0)) / X.std(axis=0), y
 
 
+def unscaled() -> Data:
+    """Columns whose units differ by up to a hundred times."""
+    X, y = classes(600, 10)
+    return X * np.geomspace(0.3, 30, 10), y
+
+
 def words(rows: int, columns: int) -> Data:
     """Unit-length rows of about 40 words each, drawn from a long-tailed vocabulary."""
     rng = np.random.default_rng(7)
@@ -92,6 +98,8 @@ CASES = [
     *_svc("5000x500", partial(classes, 5000, 500)),
     *_svc("8000x20, C=100", partial(classes, 8000, 20, noise=0.1), C=100),
     *_svc("6000x30, 10 classes", partial(classes, 6000, 30, 10)),
+    *_svc("3000x20, 100 classes", partial(classes, 3000, 20, 100)),
+    Case("SVC", "fit", "600x10, linear, unscaled", unscaled, 2, {"kernel": "linear"}),
     *_svc("5000x20, linear", partial(classes, 5000, 20), kernel="linear"),
     *_svc("5000x20, poly", partial(classes, 5000, 20), kernel="poly"),
     *_svc("sparse 6000x30000", partial(words, 6000, 30_000)),

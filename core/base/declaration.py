@@ -35,7 +35,7 @@ class Parameter(NamedTuple):
 
 
 class derived(cached_property[T]):
-    """An attribute computed from the fitted ones: built after a fit or a load, and never saved."""
+    """An attribute computed from the fitted ones: built again when they change, and never saved."""
 
 
 def fitted(*, init: Literal[False] = False) -> Any:

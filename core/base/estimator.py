@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -124,18 +124,26 @@ class Estimator:
         matrix, names = read_matrix(X, accepts)
         if resume:
             self._check_columns(matrix, names)
+            if sample_weight is not None and not np.any(sample_weight):
+                return self  # a batch without weight adds nothing
         weights = read_weights(sample_weight, matrix.shape[0])
         target = read_target(y, matrix.shape[0], weights)
-        with naming_bad_cells(matrix, accepts, names):
-            if not self._checks_values:
-                require_finite(matrix, accepts.missing)
-            learn(matrix, target, weights)
-        if not resume:
-            self.n_features_in_ = matrix.shape[1]
-            vars(self).pop("feature_names_in_", None)
-            if names is not None:
-                self.feature_names_in_ = np.array(names, dtype=object)
-        self._derive()
+        before = vars(self).copy()
+        try:
+            with naming_bad_cells(matrix, accepts, names):
+                if not self._checks_values:
+                    require_finite(matrix, accepts.missing)
+                learn(matrix, target, weights)
+            if not resume:
+                self.n_features_in_ = matrix.shape[1]
+                vars(self).pop("feature_names_in_", None)
+                if names is not None:
+                    self.feature_names_in_ = np.array(names, dtype=object)
+            self._derive()
+        except BaseException:  # a fit that fails leaves the estimator as it was
+            vars(self).clear()
+            vars(self).update(before)
+            raise
         return self
 
     def _apply(self, method: Callable[[Matrix], T], X: Any, width: int | None = None) -> T:
@@ -173,11 +181,15 @@ class Estimator:
             raise error(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
     def _derive(self) -> None:
-        names = derived_names(type(self))
-        for name in names:
-            vars(self).pop(name, None)
-        for name in names:
+        for name in derived_names(type(self)):
             getattr(self, name)
+
+    if not TYPE_CHECKING:  # a type checker would allow any attribute to be set
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            for stale in derived_names(type(self)):
+                self.__dict__.pop(stale, None)
+            object.__setattr__(self, name, value)
 
     def __getstate__(self) -> dict[str, Any]:
         skipped = derived_names(type(self))
@@ -198,6 +210,10 @@ class Estimator:
         changed = (f"{p.name}={value}" for p, value in values if value != repr(p.default))
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn's routing, if that is on, that weights are always wanted."""
+        return sklearn_protocol.weight_request(self)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in self.__dict__
 
@@ -205,19 +221,21 @@ class Estimator:
         return sklearn_protocol.tags(self.roles, self.accepts, self.needs_target)
 
     def __sklearn_clone__(self) -> Self:
-        return type(self)(**clone(self.get_params(deep=False)))
+        return type(self)(**clone(self.get_params(deep=False), safe=False))
 
 
-def clone(estimator: Any) -> Any:
+def clone(estimator: Any, *, safe: bool = True) -> Any:
     """An unfitted estimator with the same parameters. Containers are cloned item by item."""
     if type(estimator) is dict:
-        return {key: clone(value) for key, value in estimator.items()}
+        return {key: clone(value, safe=safe) for key, value in estimator.items()}
     if type(estimator) in (list, tuple):
-        return type(estimator)(map(clone, estimator))
+        return type(estimator)(clone(item, safe=safe) for item in estimator)
     if isinstance(estimator, type):
         return estimator
     if hasattr(estimator, "__sklearn_clone__"):
         return estimator.__sklearn_clone__()
     if hasattr(estimator, "get_params"):
-        return type(estimator)(**clone(estimator.get_params(deep=False)))
+        return type(estimator)(**clone(estimator.get_params(deep=False), safe=False))
+    if safe:
+        raise ParameterError(f"{shown(estimator)} is not an estimator, so it cannot be cloned.")
     return copy.deepcopy(estimator)

@@ -85,7 +85,9 @@ def non_finite_error(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -
     values = X if isinstance(X, np.ndarray) else X.data
     bad = np.isinf(values) if accepts.missing else ~np.isfinite(values)
     if not bad.any():
-        return InputError("The computation overflowed: the data or a parameter is too large.")
+        return InputError(
+            "The computation overflowed: the data or a parameter is too large or small."
+        )
     first = int(bad.argmax())
     if isinstance(X, np.ndarray):
         row, column = divmod(first, X.shape[1])

@@ -35,6 +35,23 @@ def tags(roles: Collection[str], accepts: "Accepts", needs_target: bool) -> Any:
     )
 
 
+def weight_request(model: Any) -> Any:
+    """The answer to `get_metadata_routing`."""
+    from sklearn.utils.metadata_routing import MetadataRequest
+
+    request = MetadataRequest(owner=model)
+    for method in ("fit", "partial_fit", "score"):
+        if hasattr(model, method):
+            getattr(request, method).add_request(param="sample_weight", alias=True)
+    return request
+
+
+def configured_output() -> str:
+    """The container that scikit-learn, if it is in use, is set to have transformers return."""
+    sklearn = sys.modules.get("sklearn")
+    return str(sklearn.get_config()["transform_output"]) if sklearn else "default"
+
+
 def describe_foreign(model: Any) -> tuple[set[str], dict[str, bool]]:
     """The roles of an estimator that is not ours, and the fields of its `Accepts`."""
     roles = {"transformer"} if hasattr(model, "transform") else set()

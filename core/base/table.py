@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Integral, Real
 from types import NoneType
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -173,7 +174,7 @@ def require_distinct(names: Sequence[str]) -> None:
 def _kind_of(kind: type) -> Kind | None:
     if issubclass(kind, bool | np.bool_):
         return "boolean"
-    if issubclass(kind, Real):
+    if issubclass(kind, Real | Decimal):
         return "integer" if issubclass(kind, Integral) else "number"
     return "text" if issubclass(kind, str) else None
 

@@ -34,10 +34,12 @@ class NamedSteps(dict[str, Any]):
 def _final_method(name: str) -> Any:
     """A method that the pipeline has exactly when its last step does."""
 
-    def bind(self: "Pipeline") -> Callable[..., Any]:
+    def bind(self: "Pipeline") -> Any:
         last = self.steps[-1][1]
         method = (lambda X: X) if name == "transform" and _is_skipped(last) else getattr(last, name)
-        return partial(self._through, method)
+        bound: Any = partial(self._through, method)
+        bound.__name__ = name  # scikit-learn's scorers read it
+        return bound
 
     return property(bind, doc=f"Transform X, then call `{name}` of the last step.")
 
@@ -63,9 +65,9 @@ class Pipeline(Estimator):
         return NamedSteps(self.steps)
 
     @property
-    def classes_(self) -> Array:
+    def classes_(self) -> Any:
         """The labels of the last step."""
-        return np.asarray(self.steps[-1][1].classes_)
+        return self.steps[-1][1].classes_
 
     @property  # type: ignore[misc]
     def n_features_in_(self) -> int:  # type: ignore[override]
@@ -136,7 +138,8 @@ class Pipeline(Estimator):
     @property
     def fit_transform(self) -> Callable[..., Any]:
         """Fit, and return what the last step makes of the training rows."""
-        self.transform  # noqa: B018 - raises AttributeError if the last step cannot transform
+        if not (hasattr(self, "transform") or hasattr(self.steps[-1][1], "fit_transform")):
+            raise AttributeError("The last step has no fit_transform.")
 
         def fit_transform(X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
             return self._fit_steps(X, y, sample_weight, params, transform_last=True)

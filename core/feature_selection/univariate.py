@@ -56,12 +56,15 @@ class UnivariateFilter(Selector):
         function = self._function()
         if not self.needs_target:
             require_finite(X)
+            y = None if y is None else np.asarray(y)
         try:
             result = function(X, y, **weight_argument(function, weights))
         except InputError:
             require_finite(X)  # a bad cell is reported with its column's name
             raise
-        scores, p_values = result if isinstance(result, tuple) else (result, None)
+        scores, p_values = (
+            result if isinstance(result, tuple | list) and np.ndim(result[0]) else (result, None)
+        )
         scores = np.asarray(scores, np.float64)
         if scores.shape != (X.shape[1],):
             raise InputError(f"score_func gave the shape {scores.shape} for {X.shape[1]} columns.")

@@ -26,6 +26,8 @@ def isotonic_regression(
     A point of weight 0 takes the value of the last one before it with weight, or of the first.
     """
     check_bounds(y_min, y_max)
+    if increasing not in (True, False):
+        raise ParameterError(f"increasing must be true or false; got {increasing!r}.")
     values = read_numbers(y, None)
     if not values.size:
         return values
@@ -61,7 +63,8 @@ def rises(x: Floats, y: Floats, weights: Weights) -> bool:
     """`check_increasing` on checked input."""
     rho = rank_correlation(x, y, weights)
     # Fisher's transform of rho has a standard error of about 1 / sqrt(n - 3).
-    if x.size > 3 and abs(rho) < math.tanh(1.96 / math.sqrt(x.size - 3)):
+    count = x.size if weights is None else weights.sum()
+    if count > 3 and abs(rho) < math.tanh(1.96 / math.sqrt(count - 3)):
         warnings.warn(
             f"The direction is unsure: Spearman's correlation is {rho:.2f}, and its 95% "
             "confidence interval includes 0.",

@@ -53,7 +53,8 @@ class IsotonicRegression(Regressor, Transformer):
     @derived
     def f_(self) -> Interpolator:
         """The curve, as a function."""
-        return Interpolator(self.X_thresholds_, self.y_thresholds_, self.out_of_bounds == "clip")
+        level_outside = self.out_of_bounds == "clip" or len(self.X_thresholds_) == 1
+        return Interpolator(self.X_thresholds_, self.y_thresholds_, level_outside)
 
     def _fit(self, X: Matrix, y: Floats, weights: Weights) -> None:
         if X.shape[1] != 1:

@@ -35,7 +35,7 @@ class Outcomes(NamedTuple):
         else:
             truth = read_labels(y, len(guesses))
         guessed = factorise(guesses)
-        if (truth.classes.dtype.kind in "OU") != (guesses.dtype.kind in "OU"):
+        if (truth.classes.dtype.kind in "OUT") != (guesses.dtype.kind in "OUT"):
             raise InputError(
                 f"y holds {listed(truth.classes, 3)} but the model predicts "
                 f"{listed(guessed.classes, 3)}: text and numbers never match."

@@ -33,7 +33,11 @@ class Errors(NamedTuple):
 
     def r2(self) -> float:
         """One minus the squared error's share of the variance."""
-        return self._explained(self.mean_squared_error()) if len(self.actual) > 1 else np.nan
+        return (
+            self._explained(self.mean_squared_error())
+            if max(len(self.actual), self.weights.sum()) > 1
+            else np.nan
+        )
 
     def explained_variance(self) -> float:
         """As `r2`, but a constant bias is forgiven."""

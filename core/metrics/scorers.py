@@ -63,8 +63,12 @@ class Scorer:
     measure: Callable[[Trial], float]
     needs_classes: bool = True
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return self.score(Trial(estimator, X, y, sample_weight))
+    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+        return self.score(Trial(estimator, X, y_true, sample_weight))
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn's searches ask this before they hand weights on."""
+        return True
 
     def score(self, trial: Trial) -> float:
         """The score of a trial."""

@@ -13,7 +13,7 @@ from core.base.targets import Labels, Weights, read_labels, read_labels_among
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.finite import require_finite
 from core.numerics.gaussians import JOINT, LOG_POSTERIOR, POSTERIOR, DiagonalGaussians
-from core.numerics.statistics import ClassStatistics, class_statistics
+from core.numerics.statistics import ClassStatistics, class_statistics, is_rounding
 from core.roles.predictors import Classifier
 
 
@@ -96,8 +96,12 @@ class GaussianNB(Classifier):
     @derived
     def _model(self) -> DiagonalGaussians:
         moments = ClassStatistics(self._moments)
+        pooled = moments.pooled()
+        overall = pooled.variance
         # Without smoothing, a column that is constant in one class only is a very narrow peak.
-        variances = np.maximum(moments.variance + self.epsilon_, 1e-32 * moments.pooled().variance)
+        variances = np.maximum(moments.variance + self.epsilon_, 1e-32 * overall)
+        if np.ndim(self.epsilon_):
+            variances *= ~is_rounding(np.sqrt(overall), pooled.mean)
         return DiagonalGaussians(
             moments.mean, variances, self.class_prior_ * (self.class_count_ > 0)
         )

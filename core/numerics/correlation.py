@@ -32,7 +32,8 @@ def correlations(X: Matrix, y: Floats, weights: Floats | None, center: bool = Tr
         products = sum(map_ranges(part, len(X), X.size * 0.4))
     else:
         # Only a column without implicit zeros can sit far from 0, and shifting it keeps it sparse.
-        full = np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0]
+        weighted = X if weights is None else X[weights > 0]
+        full = np.bincount(weighted.indices, minlength=X.shape[1]) == weighted.shape[0]
         data = X.data - np.where(full, means, 0)[X.indices]
         products = y @ type(X)((data, X.indices, X.indptr), shape=X.shape)
     scale = np.sqrt(squares) * np.sqrt(y_squares)

@@ -18,11 +18,13 @@ import numpy as np
 from core.numerics.arrays import Floats, Indices, NonFiniteError
 from core.numerics.jit import compiled
 from core.numerics.kernels.gram import Block, Gram
+from core.numerics.newton import follow_valley
 from core.numerics.smo import minimise_block
 
 WHOLE_SIZE = 2048
 """A problem up to this size is solved as one block, on one thread."""
 _WORKING_SET = 512
+_PATIENCE = 30  # steps for each variable, beyond which a problem counts as badly conditioned
 _STEPS_PER_CALL = 200_000  # compiled code cannot be interrupted, so it returns this often
 
 
@@ -68,22 +70,24 @@ def solve_dual(
 ) -> DualSolution:
     """Solve from x = 0, where variable `i` stands for row `rows[i]` of the kernel matrix."""
     variables = _Variables(np.zeros(p.size), p.copy(), lower, upper)
-    solver = _Solver(options, report)
+    solver = _Solver(options, p.size, report)
     solver.descend(gram.take(rows, solver.cache_bytes), variables, options.tol)
-    rising, falling, intercept = _survey(*variables)
+    rising, falling, intercept = survey(*variables)
     if not math.isfinite(intercept):
         raise NonFiniteError
     return DualSolution(variables.x, intercept, solver.steps, falling - rising <= options.tol)
 
 
 class _Solver:
-    def __init__(self, options: SolverOptions, report: Callable[[float], None]) -> None:
+    def __init__(self, options: SolverOptions, size: int, report: Callable[[float], None]) -> None:
         self._options, self._report = options, report
         self._largest_block = max(math.isqrt(int(options.memory / 16)), 8)
         self._working_size = min(_WORKING_SET, self._largest_block)
         self.cache_bytes = max(options.memory - 8 * self._working_size**2, 0)
         self.steps = 0
         self._first_gap = 0.0
+        self._patience = _PATIENCE * size
+        self._credit = 0.0  # nanoseconds that Newton steps may take: a share of the time in SMO
 
     def descend(self, gram: Gram, variables: _Variables, tol: float) -> None:
         """Work until the gap is within `tol`, the steps run out, or rounding stops all progress."""
@@ -94,7 +98,7 @@ class _Solver:
         kept = np.empty(0, np.intp)
         rent = 0.0
         while self.steps < self._options.max_steps:
-            rising, falling, intercept = _survey(*variables)
+            rising, falling, intercept = survey(*variables)
             gap = falling - rising
             if gap <= tol or not math.isfinite(intercept):
                 return
@@ -124,11 +128,17 @@ class _Solver:
             rent += gram.add_columns(chosen[moved], change, (x > lower) & (x < upper), gradient)
 
     def _solve_block(self, block: Block, variables: _Variables, tol: float) -> None:
+        size = variables.x.size
         while True:
-            limit = int(min(_STEPS_PER_CALL, self._options.max_steps - self.steps))
-            steps, gap = minimise_block(block, *variables, tol, limit)
+            batch = min(max(self._patience - self.steps, 2 * size), _STEPS_PER_CALL)
+            steps, gap = minimise_block(
+                block, *variables, tol, int(min(batch, self._options.max_steps - self.steps))
+            )
             self.steps += steps
-            if steps < _STEPS_PER_CALL:
+            if self.steps >= self._patience and gap > self._options.tol:
+                self._credit += 2 * steps * (size + 100)
+                self._credit -= follow_valley(block, *variables, self._credit)
+            if steps < batch:
                 return
             self._note(gap)
 
@@ -163,9 +173,7 @@ def _worth_keeping(part: _Variables, chosen: Indices, count: int) -> Indices:
 
 
 @compiled
-def _survey(
-    x: Floats, gradient: Floats, lower: Floats, upper: Floats
-) -> tuple[float, float, float]:
+def survey(x: Floats, gradient: Floats, lower: Floats, upper: Floats) -> tuple[float, float, float]:
     """The least gradient that can rise, the greatest that can fall, and the intercept.
 
     The intercept is NaN if the gradient has overflowed anywhere.

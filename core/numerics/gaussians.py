@@ -81,7 +81,7 @@ def _score(
     winners: Indices,
 ) -> bool:
     """Return whether every value was finite."""
-    classes = levels.size
+    classes, floor = levels.size, -3e38 if out.itemsize == 4 else -1e308
     for i in range(start, stop):
         row, best, top = X[i], variable(0), -np.inf
         for c in range(classes):
@@ -113,5 +113,9 @@ def _score(
             if kind == LOG_POSTERIOR:  # a probability that rounds to 1 has a logarithm of 0
                 norm = np.log1p(rest) if out[i, best] < 1 else 0.0
             for c in range(classes):
-                out[i, c] = logs[c] - norm if kind == LOG_POSTERIOR else logs[c] * norm
+                out[i, c] = (
+                    max(logs[c] - norm, floor if levels[c] > -np.inf else -np.inf)
+                    if kind == LOG_POSTERIOR
+                    else logs[c] * norm
+                )
     return True

@@ -22,11 +22,11 @@ def minimise_block(
     Returns the steps taken and the optimality gap that remains.
     """
     work = np.zeros((3, block.diagonal.size))
-    return _minimise(block, x, gradient, lower, upper, tol, limit, work[0], work[1], work[2])
+    return minimise(block, x, gradient, lower, upper, tol, limit, work[0], work[1], work[2])
 
 
 @compiled
-def _minimise(
+def minimise(
     block: Block,
     x: Floats,
     gradient: Floats,
@@ -38,6 +38,7 @@ def _minimise(
     no_rise: Floats,
     no_fall: Floats,
 ) -> tuple[int, float]:
+    """`minimise_block` for compiled callers, who bring three arrays as long as the block's rows."""
     # `no_rise` and `no_fall` are infinite where a variable is at that bound, and otherwise 0.
     size, stride = x.size, slope.size
     filled = variable(0)

@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
+from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix, NonFiniteError
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
 
 _WEIGHT, _ORIGIN, _OFFSET, _SQUARES = range(4)
 _NONE = np.empty(0)
-_NO_RANGE = np.empty((0, 0))
 
 
 class ClassStatistics(NamedTuple):
@@ -82,7 +81,7 @@ def class_statistics(
 
     def by_blocks(cells: Floats, start: int, stop: int) -> None:
         sums, totals = np.empty((3, *shape)), np.empty((2, classes))
-        _scan_blocks(X, codes, scale, start, stop, sums, totals, cells, _NO_RANGE)
+        _scan_blocks(X, codes, scale, start, stop, sums, totals, cells)
 
     def by_cells(cells: Floats, start: int, stop: int) -> None:
         _scan_cells(X, codes, scale, start, stop, cells)
@@ -116,12 +115,11 @@ def class_statistics(
 
 def column_range(X: Array, weights: Floats | None = None) -> Floats:
     """The least and greatest value of each column, as two rows; NaN where it has no value."""
-    codes, scale = np.zeros(len(X), np.intp), _NONE if weights is None else weights
-    nothing = np.empty((0, 1, 0))
+    scale = _NONE if weights is None else weights
 
     def part(start: int, stop: int) -> Floats:
         extremes = np.repeat([[np.inf], [-np.inf]], X.shape[1], axis=1)
-        _scan_blocks(X, codes, scale, start, stop, nothing, _NO_RANGE, nothing, extremes)
+        _scan_extremes(X, scale, start, stop, extremes[0], extremes[1])
         return extremes
 
     parts = np.array(map_ranges(part, len(X), X.size * 0.4))
@@ -129,6 +127,21 @@ def column_range(X: Array, weights: Floats | None = None) -> Floats:
     if (low == -np.inf).any() or (high == np.inf).any():
         raise NonFiniteError
     return np.where(low <= high, [low, high], np.nan)
+
+
+def is_rounding(spread: Floats, level: Floats) -> Mask:
+    """Where a spread is no more than the rounding error of values at that level."""
+    return spread <= 2 * np.finfo(float).eps * np.abs(level)
+
+
+@compiled
+def _scan_extremes(
+    X: Array, weights: Floats, start: int, stop: int, low: Floats, high: Floats
+) -> None:
+    for i in range(start, stop):
+        for j in range(low.size if not weights.size or weights[i] > 0 else 0):
+            low[j] = X[i, j] if X[i, j] < low[j] else low[j]
+            high[j] = X[i, j] if X[i, j] > high[j] else high[j]
 
 
 @compiled
@@ -169,17 +182,8 @@ def _scan_blocks(
     sums: Floats,
     totals: Floats,
     cells: Floats,
-    extremes: Floats,
 ) -> None:
-    """Walk dense rows for their extremes, if there is room for them, or else for their moments."""
     classes, width = cells.shape[1], X.shape[1]
-    if extremes.size:
-        low, high = extremes[0], extremes[1]
-        for i in range(start, stop):
-            for j in range(width if not weights.size or weights[i] > 0 else 0):
-                low[j] = X[i, j] if X[i, j] < low[j] else low[j]
-                high[j] = X[i, j] if X[i, j] > high[j] else high[j]
-        return
     block = max(4096, 128 * classes)
     for top in range(start, stop, block):
         bottom = min(top + block, stop)

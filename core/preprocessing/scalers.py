@@ -13,7 +13,7 @@ from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Matrix
 from core.numerics.finite import require_finite
 from core.numerics.rescaling import Rescaling
-from core.numerics.statistics import ClassStatistics, class_statistics, column_range
+from core.numerics.statistics import ClassStatistics, class_statistics, column_range, is_rounding
 from core.roles.transformers import Transformer
 
 _DENSE, _DENSE_OR_SPARSE = Accepts(missing=True), Accepts(sparse=True, missing=True)
@@ -120,6 +120,7 @@ class MinMaxScaler(Scaler):
     """What is added after that."""
     n_samples_seen_: int = fitted()
     """The number of rows seen."""
+    _interval: tuple[float, float] = fitted()
 
     def check_params(self) -> None:
         super().check_params()
@@ -139,6 +140,7 @@ class MinMaxScaler(Scaler):
             require_finite(high - low, allow_nan=True)
         self.data_min_, self.data_max_, self.data_range_ = low, high, high - low
         self.n_samples_seen_ = int(rows)
+        self._interval = (float(self.feature_range[0]), float(self.feature_range[1]))
         self.scale_ = (self.feature_range[1] - self.feature_range[0]) / self._span()
         self.min_ = self.feature_range[0] - low * self.scale_
 
@@ -147,11 +149,11 @@ class MinMaxScaler(Scaler):
 
     @derived
     def _forward(self) -> Rescaling:
-        low, high = self.feature_range
+        low, high = self._interval
         limits = (low, high) if self.clip else (-np.inf, np.inf)
         return Rescaling(self.data_min_, self._span(), low, high - low, limits)
 
 
 def _unless_constant(spread: Floats, level: Array) -> Floats:
-    """The spread, or 1 where it is no more than the rounding error of the values themselves."""
-    return np.where(spread <= 2 * np.finfo(float).eps * np.abs(level), 1.0, spread)
+    """The spread, or 1 for a constant column."""
+    return np.where(is_rounding(spread, level), 1.0, spread)

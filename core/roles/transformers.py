@@ -7,6 +7,7 @@ import numpy as np
 from core.base.declaration import derived, estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
+from core.base.sklearn_protocol import configured_output
 from core.numerics.arrays import Array, Indices, Mask, Matrix
 from core.numerics.columns import take_columns
 from core.numerics.finite import require_finite
@@ -19,7 +20,7 @@ class Transformer(Estimator):
     """A subclass writes `_transform`, and `_names_out` unless the columns keep their names."""
 
     _role = "transformer"
-    _container = "default"
+    _container = ""
 
     def transform(self, X: Any) -> Any:
         """The transformed rows."""
@@ -60,12 +61,13 @@ class Transformer(Estimator):
         return names
 
     def _contain(self, result: Matrix, original: Any) -> Any:
-        if self._container == "default":
+        container = self._container or configured_output()
+        if container == "default":
             return result
         if not isinstance(result, np.ndarray):
-            raise InputError(f"A {self._container} data frame cannot hold sparse output.")
+            raise InputError(f"A {container} data frame cannot hold sparse output.")
         names, result = self.get_feature_names_out().tolist(), result.reshape(len(result), -1)
-        if self._container == "polars":
+        if container == "polars":
             import polars
 
             return polars.DataFrame(result, schema=names, orient="row")
@@ -99,12 +101,6 @@ class Selector(Transformer):
         if not self._kept.size:
             return np.zeros((np.shape(X)[0], self.n_features_in_))
         return self._apply(self._widen, X, self._kept.size)
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. A fitted selector then chooses again, from the scores that it has."""
-        super().set_params(**params)
-        vars(self).pop("_kept", None)
-        return self
 
     @derived
     def _kept(self) -> Indices:

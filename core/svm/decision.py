@@ -56,6 +56,7 @@ class Decision:
         self._expansion = self._normals = None
         if self._kernel == "linear":
             normals = support.normals().T
+            normals = normals if isinstance(normals, np.ndarray) else normals.tocsr()
             small = normals.shape[0] * normals.shape[1] <= 4 * _BLOCK_CELLS
             self._normals, cells = to_dense(normals) if small else normals, classes**2
         elif (compiled := compiled_kernel(kernel)) is None:

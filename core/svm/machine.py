@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -15,7 +15,7 @@ from core.base.inputs import Accepts
 from core.base.sklearn_protocol import recognisable
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
-from core.numerics.dual import DualSolution, SolverOptions
+from core.numerics.dual import SolverOptions
 from core.numerics.finite import require_finite
 from core.numerics.kernels.gram import GivenGram, Gram, KernelGram
 from core.numerics.kernels.operands import Layout
@@ -35,7 +35,7 @@ class KernelMachine(Estimator):
     """The power of the polynomial kernel."""
     gamma: Literal["scale", "auto"] | NonNegative = "scale"
     """The kernel's rate. "auto" is 1 / columns, and "scale" divides that by the variance of X."""
-    coef0: float = 0.0
+    coef0: Annotated[float, Ge(-1e300), Le(1e300)] = 0.0
     """The constant inside the polynomial and sigmoid kernels."""
     shrinking: bool = True
     """Whether the solver sets settled rows aside for a while. It changes only the speed."""
@@ -44,7 +44,7 @@ class KernelMachine(Estimator):
     cache_size: Positive = 200
     """The most memory, in MiB, that the solver holds kernel values in."""
     verbose: Annotated[bool | int, LOCAL] = False
-    """Whether to print a line for each problem solved."""
+    """Whether to print a summary of the fit."""
     max_iter: Annotated[int, Ge(-1)] = -1
     """The most solver steps for one problem, or -1 for no limit."""
 
@@ -89,25 +89,25 @@ class KernelMachine(Estimator):
         spread = columns.mean[0] - columns.mean[0, 0]
         with np.errstate(over="ignore"):
             variance = float(columns.variance.mean() + spread.var())
-        require_finite(np.array([variance]))
-        return float(1 / (X.shape[1] * variance)) if variance else 1.0
+        gamma = float(1 / X.shape[1] / variance) if variance else 1.0
+        require_finite(np.array([variance, gamma]))
+        return gamma
 
-    def _solver_options(self, side_by_side: int = 1) -> SolverOptions:
+    def _solver_options(self) -> SolverOptions:
         max_steps = math.inf if self.max_iter == -1 else min(self.max_iter, 2**62)
-        memory = min(self.cache_size, 2**30) * 2**20 / side_by_side
+        memory = min(self.cache_size, 2**30) * 2**20
         return SolverOptions(float(self.tol), max_steps, memory, bool(self.shrinking))
 
-    def _record(self, X: Matrix, support: Indices, solutions: Sequence[DualSolution]) -> None:
+    def _record(self, X: Matrix, support: Indices, steps: Indices, converged: bool) -> None:
         """Set what does not depend on the kind of machine, and warn if a problem is unsolved."""
-        for number, solution in enumerate(solutions if self.verbose else (), 1):
-            vectors = np.count_nonzero(solution.x)
-            print(f"Problem {number}: {solution.steps} steps, {vectors} support vectors")
+        if self.verbose:
+            print(f"{steps.size} problem(s), {steps.sum()} steps, {support.size} support vectors")
         self.support_ = support.astype(np.int32)
         kept = np.empty((0, 0)) if self.kernel == "precomputed" else X[support]
         self.support_vectors_ = kept.astype(np.float64, copy=False)
-        self.n_iter_ = np.array([solution.steps for solution in solutions])
+        self.n_iter_ = steps
         self.shape_fit_ = X.shape
-        self.fit_status_ = int(not all(solution.converged for solution in solutions))
+        self.fit_status_ = int(not converged)
         if self.fit_status_:
             limited = self.max_iter in self.n_iter_
             cause = f"max_iter={self.max_iter} was reached" if limited else "rounding stopped it"

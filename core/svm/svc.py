@@ -1,6 +1,5 @@
 """Support vector classification."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -12,9 +11,7 @@ from core.base.declaration import NonNegative, Positive, derived, estimator, fit
 from core.base.errors import InputError, ParameterError
 from core.base.targets import Labels, Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
-from core.numerics.dual import WHOLE_SIZE, DualSolution, solve_dual
-from core.numerics.kernels.gram import Gram
-from core.numerics.threads import map_parts, thread_count
+from core.numerics.pairs import solve_pairs
 from core.numerics.voting import graded_votes
 from core.roles.predictors import Classifier, class_weights
 from core.svm.decision import Decision, SupportSet
@@ -69,16 +66,12 @@ class SVC(KernelMachine, Classifier):
         members = [members[c] for c in present]
 
         kernel, gram, centre = self._prepare_kernel(X, weights)
-        solutions = self._solve_pairs(gram, members, caps)
-
-        dual = np.zeros((len(members) - 1, X.shape[0]))
-        pairs = itertools.combinations(range(len(members)), 2)
-        for (a, b), solution in zip(pairs, solutions, strict=True):
-            dual[b - 1, members[a]] = solution.x[: members[a].size]
-            dual[a, members[b]] = solution.x[members[a].size :]
+        dual, intercepts, steps, converged = solve_pairs(
+            gram, members, caps, self._solver_options(), progress.listener()
+        )
         support = [rows[dual[:, rows].any(axis=0)] for rows in members]
 
-        self._record(X, np.concatenate(support), solutions)
+        self._record(X, np.concatenate(support), steps, bool(converged.all()))
         self._kernel, self.classes_, self.class_weight_ = (
             kernel,
             y.classes[present],
@@ -87,37 +80,9 @@ class SVC(KernelMachine, Classifier):
         self.n_support_ = np.array([rows.size for rows in support], np.int32)
         dual = self._sign * dual[:, self.support_]
         self.dual_coef_ = dual if isinstance(X, np.ndarray) else type(X)(dual)
-        self.intercept_ = self._sign * np.array([solution.intercept for solution in solutions])
+        self.intercept_ = self._sign * intercepts
         if self.kernel == "linear":
             self.intercept_ -= self._sign * (self._support_set().normals() @ centre)
-
-    def _solve_pairs(self, gram: Gram, members: list[Indices], caps: Floats) -> list[DualSolution]:
-        pairs = list(itertools.combinations(members, 2))
-        # Large problems use every thread inside the solver; many small ones run side by side.
-        typical = 2 * sum(rows.size for rows in members) / len(members)
-        many = len(pairs) >= 4 * thread_count() or typical <= WHOLE_SIZE
-        side_by_side = many and len(pairs) > 1 and len(pairs) * typical > 1000
-        options = self._solver_options(thread_count() if side_by_side else 1)
-        report = progress.listener()
-
-        def solve(index: int) -> DualSolution:
-            first, second = pairs[index]
-            rows = np.concatenate((first, second))
-            labels = np.ones(rows.size)
-            labels[first.size :] = -1
-            reach = labels * caps[rows]
-            report(index / len(pairs))
-            return solve_dual(
-                gram,
-                rows,
-                -labels,
-                np.minimum(reach, 0),
-                np.maximum(reach, 0),
-                options,
-                lambda fraction: report((index + fraction) / len(pairs)),
-            )
-
-        return map_parts(solve, len(pairs)) if side_by_side else list(map(solve, range(len(pairs))))
 
     @property
     def _sign(self) -> int:

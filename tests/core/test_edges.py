@@ -22,6 +22,22 @@ def test_gaussian_nb_ignores_the_unit_of_each_column_and_constant_columns():
     )
 
 
+def test_gaussian_nb_is_not_swayed_by_a_rounding_error():
+    X, y = blobs()
+    model = core.GaussianNB().fit(np.c_[X, np.where(y == 2, 0.1 + 0.2, 0.3)], y)
+    assert (
+        model.predict(np.c_[X, np.full(len(X), 0.3)]) == core.GaussianNB().fit(X, y).predict(X)
+    ).all()
+
+
+def test_a_parameter_set_after_fit_takes_effect_at_once():
+    model = core.IsotonicRegression().fit([1, 2], [1, 2]).set_params(out_of_bounds="clip")
+    assert model.predict([9]).tolist() == [2]
+    selector = core.SelectKBest(k=1).fit(*blobs())
+    selector.k = 3
+    assert selector.transform(blobs()[0]).shape[1] == 3
+
+
 def test_gaussian_nb_never_predicts_a_class_that_it_has_not_seen():
     model = core.GaussianNB(priors=[0.9, 0.05, 0.05])
     model.partial_fit([[1.0], [2.0], [5.0], [6.0]], ["b", "b", "c", "c"], classes=["a", "b", "c"])

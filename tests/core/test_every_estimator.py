@@ -214,6 +214,15 @@ def test_a_nonsense_parameter_is_refused_by_name(model):
                 core.clone(model).set_params(**{parameter.name: bad}).fit(*data_for(model))
 
 
+def test_a_fit_that_fails_leaves_the_estimator_as_it_was(model, monkeypatch):
+    X, y = data_for(model)
+    expected = answers(model.fit(X, y), X)
+    monkeypatch.setattr(core.Estimator, "_derive", lambda self: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        model.fit(-X[:, :1], y)
+    assert_same_answers(answers(model, X), expected, tolerance=0)
+
+
 def test_other_columns_are_refused(model):
     X, y = data_for(model)
     frame = pd.DataFrame(X).add_prefix("c")

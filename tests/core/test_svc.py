@@ -174,6 +174,19 @@ def test_one_wild_row_does_not_spoil_a_linear_fit():
     np.testing.assert_allclose(wild.decision_function(X), plain.decision_function(X), atol=1e-4)
 
 
+@pytest.mark.parametrize("rows", [200, 2500])
+def test_badly_scaled_columns_are_solved_in_few_steps(rows):
+    X, y = blobs(rows, classes=2, spread=2)
+    X *= [1, 10, 100, 1000, 0.1]
+    model = core.SVC(kernel="linear", max_iter=2000 * rows).fit(X, y)
+    assert_optimal(model, X, y, KERNELS["linear"], 1)
+
+
+def test_a_machine_without_support_vectors_still_predicts():
+    X, y = blobs()
+    assert len(set(core.SVC(tol=3).fit(X, y).predict(X))) == 1
+
+
 def test_identical_rows_are_fitted():
     model = core.SVC().fit(np.ones((6, 2)), [0, 1, 1, 1, 1, 0])
     assert model.predict([[1, 1]]).tolist() == [1]

@@ -64,6 +64,17 @@ def test_svc_with_weights_and_many_classes_on_the_large_solver():
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=5e-3)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
+def test_svc_with_many_tiny_classes_and_a_large_one(container):
+    X, y = blobs(1200, 30, 70)
+    X[np.abs(X) < 2], y[:150] = 0, 9
+    ours, theirs = (
+        cls(decision_function_shape="ovo", C=3, tol=1e-7).fit(container(X), y)
+        for cls in (core.SVC, svm.SVC)
+    )
+    assert_same_answers(answers(ours, container(X[:99])), answers(theirs, container(X[:99])), 1e-4)
+
+
 def test_svc_on_real_sparse_data():
     X, y = load_svmlight_file(real_file("a1a"))
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)

@@ -66,7 +66,11 @@ def test_ours_work_inside_their_search_and_pipeline():
     def search(scaler, classifier, chain):
         steps = chain([("scale", scaler()), ("svm", classifier(tol=1e-6))])
         grid = {"svm__C": [0.01, 1], "scale__with_std": [True, False]}
-        return model_selection.GridSearchCV(steps, grid).fit(X, y).cv_results_["mean_test_score"]
+        return (
+            model_selection.GridSearchCV(steps, grid, scoring="f1_macro")
+            .fit(X, y)
+            .cv_results_["mean_test_score"]
+        )
 
     expected = search(preprocessing.StandardScaler, svm.SVC, pipeline.Pipeline)
     for chain in (pipeline.Pipeline, core.Pipeline):
@@ -84,6 +88,26 @@ def test_theirs_work_inside_our_pipeline():
     assert list(ours.named_steps) == list(theirs.named_steps)
     with pytest.raises(core.InputError, match="cannot take weights"):
         ours.fit(X, y, sample_weight=np.ones(len(X)))
+
+
+def test_their_global_settings_are_followed():
+    X, y = blobs()
+    with sklearn.config_context(transform_output="pandas", enable_metadata_routing=True):
+        assert list(core.StandardScaler().fit_transform(X).columns) == [f"x{j}" for j in range(5)]
+        chain, weights = pipeline.make_pipeline(core.StandardScaler(), core.SVC()), (y > 0) * 1.0
+        assert chain.fit(X, y, sample_weight=weights).classes_.tolist() == [1, 2]
+        assert chain.score(X, y) < chain.score(X, y, sample_weight=weights)
+
+
+def test_our_scorers_get_weights_in_their_search():
+    X, y = blobs(spread=2)
+    ours, theirs = (
+        model_selection.GridSearchCV(core.SVC(), {"C": [1]}, scoring=scoring).fit(
+            X, y, sample_weight=y + 1.0
+        )
+        for scoring in (core.get_scorer("accuracy"), "accuracy")
+    )
+    assert ours.best_score_ == pytest.approx(theirs.best_score_)
 
 
 def test_their_warning_filters_catch_ours():

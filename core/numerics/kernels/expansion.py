@@ -52,7 +52,7 @@ class KernelExpansion:
         rows, packed = self._single_rows(X), self._single_packed
         # Rounding the inputs, the norms, the d terms of the inner product and the exponent's last
         # steps moves the exponent by at most (d + 10) roundings of |x|^2 + |z|^2.
-        reach = rows.norms.astype(np.float64) + float(packed.norms.max())
+        reach = rows.norms.astype(np.float64) + float(packed.norms.max(initial=0))
         drift = np.minimum(1.1 * (rows.dense.shape[1] + 10) * _SINGLE * reach, 10.0)
         return self._sums(Kernel(RBF), rows, packed), np.expm1(drift) + 16 * _SINGLE
 

@@ -18,6 +18,8 @@ NOTHING_PACKED = Packed(np.empty((0, 0, 0)), *NO_ROWS[1:])
 _DENSE_SHARE = 0.12
 # Above this gamma * |x|^2, rounding in the inner products would reach 1e-10 of an RBF value.
 _LARGEST_EXPONENT = 2.0**19
+# Where that would make many sparse columns dense, an error of up to 1e-6 is borne instead.
+_MOST_PROMOTED, _LARGEST_SPARSE_EXPONENT = 64, 2.0**32
 
 
 class Layout:
@@ -103,8 +105,10 @@ class Layout:
         if kernel.kind == RBF:
             # A rare column of huge values cancels too, and only dense columns can be subtracted.
             with np.errstate(over="ignore"):
-                huge = kernel.gamma * np.square(reference.data, dtype=float) > _LARGEST_EXPONENT
-            dense[reference.indices[huge]] = True
+                exponents = kernel.gamma * np.square(reference.data, dtype=float)
+            huge = np.unique(reference.indices[exponents > _LARGEST_EXPONENT])
+            many = huge.size > _MOST_PROMOTED
+            dense[reference.indices[exponents > _LARGEST_SPARSE_EXPONENT] if many else huge] = True
         if not dense.all():
             self._dense_columns = np.flatnonzero(dense)
             self._sparse_columns = np.flatnonzero(~dense & (counts > 0))
