@@ -110,9 +110,10 @@ def factorise(values: Array) -> Labels:
     """The distinct values in order, and each value's place among them."""
     if values.dtype.kind == "i" and int(values.max()) - int(low := values.min()) < len(values):
         shifted = np.subtract(values, low, dtype=np.intp)
-        held = np.bincount(shifted) > 0
-        codes = shifted if held.all() else (np.cumsum(held) - 1)[shifted]
-        return Labels((np.flatnonzero(held) + low).astype(values.dtype), codes)
+        counts = np.bincount(shifted)
+        (held,) = counts.nonzero()
+        codes = shifted if held.size == counts.size else (np.cumsum(counts > 0) - 1)[shifted]
+        return Labels((held + low).astype(values.dtype), codes)
     if values.dtype.kind == "O":
         cells = values.tolist()
         places = {label: code for code, label in enumerate(sorted(set(cells)))}

@@ -10,6 +10,7 @@ from core.base.targets import read_labels, read_numbers, read_weights
 from core.numerics.arrays import Floats
 from core.numerics.correlation import correlations
 from core.numerics.statistics import class_statistics
+from core.numerics.threads import map_ranges
 
 ACCEPTS = Accepts(sparse=True)
 
@@ -69,4 +70,6 @@ def _freedom(test: str, rows: int, weights: Floats | None, used: int) -> float:
 def _tail(f: Floats, between: float, within: float) -> Floats:
     from scipy.special import fdtrc  # slow to import, and needed only here
 
-    return np.asarray(fdtrc(between, within, f))
+    return np.concatenate(
+        map_ranges(lambda a, b: fdtrc(between, within, f[a:b]), f.size, 150 * f.size)
+    )

@@ -89,9 +89,8 @@ class GaussianNB(Classifier):
         self.class_prior_ = (
             counts / counts.sum() if self.priors is None else np.array(self.priors, float)
         )
-        with np.errstate(over="ignore"):
-            self.theta_ = moments.mean.astype(X.dtype)
-            self.var_ = (moments.variance + self.epsilon_).astype(X.dtype)
+        self.theta_ = moments.mean.astype(X.dtype, copy=False)
+        self.var_ = (moments.variance + self.epsilon_).astype(X.dtype, copy=False)
 
     @derived
     def _model(self) -> DiagonalGaussians:

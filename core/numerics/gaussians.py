@@ -18,11 +18,8 @@ class DiagonalGaussians:
     """A variance of 0 leaves its column out; a prior of 0 leaves its class out."""
 
     def __init__(self, means: Floats, variances: Floats, priors: Floats) -> None:
-        used = variances > 0
-        safe = np.where(used, variances, 1)
-        self._terms = np.array([means, used * np.sqrt(0.5) / np.sqrt(safe)])
-        log_priors = np.log(priors, out=np.full(len(priors), -np.inf), where=priors > 0)
-        self._levels = log_priors - 0.5 * (used * np.log(2 * np.pi * safe)).sum(axis=1)
+        self._terms, self._levels = np.empty((2, *means.shape)), np.empty(len(priors))
+        _prepare(means, variances, priors, self._terms, self._levels)
 
     def scores(self, X: Array, kind: int) -> Array:
         """`JOINT` log densities, `LOG_POSTERIOR` or `POSTERIOR`, in the precision of X."""
@@ -44,6 +41,20 @@ class DiagonalGaussians:
 
         if not all(map_ranges(part, len(X), levels.size * (X.size * 0.3 + len(X) * 10))):
             raise NonFiniteError
+
+
+@compiled
+def _prepare(
+    means: Floats, variances: Floats, priors: Floats, terms: Floats, levels: Floats
+) -> None:
+    """A log density is its class's level, less the squares of `(x - terms[0]) * terms[1]`."""
+    for c in range(levels.size):
+        levels[c] = np.log(priors[c])
+        for j in range(means.shape[1]):
+            terms[0, c, j], terms[1, c, j] = means[c, j], 0.0
+            if variances[c, j] > 0:
+                terms[1, c, j] = np.sqrt(0.5) / np.sqrt(variances[c, j])
+                levels[c] -= 0.5 * np.log(2 * np.pi * variances[c, j])
 
 
 @compiled_sum

@@ -42,7 +42,7 @@ class ClassStatistics(NamedTuple):
     @property
     def variance(self) -> Floats:
         """The population variance, or 0 where there is no value."""
-        return self.squares / np.where(self.weight > 0, self.weight, 1)
+        return self.squares / np.maximum(self.weight, 5e-324)
 
     def merged(self, other: "ClassStatistics") -> "ClassStatistics":
         """The statistics of both sets of rows together."""
