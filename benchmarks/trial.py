@@ -39,6 +39,7 @@ def measure(case: Case, library: str) -> Measure:
         function = _find(library, case.subject)
         seconds, answer = _time(library, lambda: function(X, y)[0])
     elif case.method == "fit":
+        _make(library, case)  # so that no import is timed
         seconds, model = _time(library, lambda: _make(library, case).fit(X, y))
         method = next(m for m in ("predict", "transform") if hasattr(model, m))
         answer = getattr(model, method)(queries[:2000])
