@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from typing import Any
 
 from pebble import ProcessExpired, ProcessPool
@@ -31,18 +32,27 @@ class _Slot:
         self._context.set_forkserver_preload([__name__])
         self.progress = self._context.RawValue("d", 0.0)
         self._pool: ProcessPool | None = None
+        self._lock, self._closed = threading.Lock(), False
 
     def schedule(self, function: Callable[..., Any], *args: Any) -> Any:
-        if self._pool is None or not self._pool.active:
-            self.close()
-            start = (self.progress, self._settings.job_memory_mb)
-            self._pool = ProcessPool(
-                1, initializer=_start_child, initargs=start, context=self._context
-            )
-        self.progress.value = 0.0
-        return self._pool.schedule(function, args, timeout=self._settings.job_seconds)
+        with self._lock:  # the warm-up, a job and the shutdown come from different threads
+            if self._closed:
+                raise Unavailable("The worker is stopping.")
+            if self._pool is None or not self._pool.active:
+                self._end_child()
+                start = (self.progress, self._settings.job_memory_mb)
+                self._pool = ProcessPool(
+                    1, initializer=_start_child, initargs=start, context=self._context
+                )
+            self.progress.value = 0.0
+            return self._pool.schedule(function, args, timeout=self._settings.job_seconds)
 
     def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._end_child()
+
+    def _end_child(self) -> None:
         if self._pool is not None:
             self._pool.stop()  # type: ignore[no-untyped-call]
             self._pool.join()
@@ -59,8 +69,9 @@ class Pool:
 
     def warm_up(self) -> None:
         """Have the children load their compiled code, in turn so that only one compiles it."""
-        for slot in self._slots:
-            slot.schedule(tasks.warm_up).exception()
+        with suppress(Unavailable):
+            for slot in self._slots:
+                slot.schedule(tasks.warm_up).exception()
 
     async def run(
         self, task: tasks.Task, report: Callable[[float], Awaitable[None]]

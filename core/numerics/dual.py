@@ -3,9 +3,9 @@
     minimise  x'Kx / 2 + p'x   subject to  lower <= x <= upper  and a fixed sum of x
 
 The variables are signed (a label times its multiplier), so the solver knows no labels, and a
-machine is a choice of `p`, of the bounds and of the starting point. Each round solves a working
-set exactly enough and then updates the whole gradient in one tiled product, after Joachims,
-"Making large-scale SVM learning practical" (1999).
+machine is a choice of `p`, of the bounds and of the row behind each variable. Each round solves a
+working set exactly enough and then updates the whole gradient in one tiled product, after
+Joachims, "Making large-scale SVM learning practical" (1999).
 """
 
 import math

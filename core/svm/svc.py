@@ -72,11 +72,8 @@ class SVC(KernelMachine, Classifier):
         support = [rows[dual[:, rows].any(axis=0)] for rows in members]
 
         self._record(X, np.concatenate(support), steps, bool(converged.all()))
-        self._kernel, self.classes_, self.class_weight_ = (
-            kernel,
-            y.classes[present],
-            factors[present],
-        )
+        self._kernel = kernel
+        self.classes_, self.class_weight_ = y.classes[present], factors[present]
         self.n_support_ = np.array([rows.size for rows in support], np.int32)
         dual = self._sign * dual[:, self.support_]
         self.dual_coef_ = dual if isinstance(X, np.ndarray) else type(X)(dual)
