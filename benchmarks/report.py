@@ -16,6 +16,7 @@ def row(*cells: str) -> str:
 
 
 def duration(seconds: float) -> str:
+    seconds = float(f"{seconds:.3g}")
     unit, scale = ("s", 1.0) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
     return f"{seconds * scale:.3g} {unit}"
 
