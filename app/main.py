@@ -23,14 +23,11 @@ from app.jobs.pool import exit_with_parent
 from app.settings import Settings
 
 
-def create_app(settings: Settings | None = None) -> ASGIApp:
+def create_app() -> ASGIApp:
     """The service: the gate, then predictions or else FastAPI's routes."""
-    services = Services(settings or Settings())
-    gate, predict, routes = (
-        Gate(services.settings),
-        predictions.Predictions(services),
-        _routes(services),
-    )
+    services = Services(Settings())
+    gate, routes = Gate(services.settings), _routes(services)
+    predict = predictions.Predictions(services)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -89,12 +89,11 @@ def get_dataset_rows(
 ) -> Response:
     """Read some rows of a data set."""
     dataset = services.datasets.get(id)
+    names = dataset.names
     count = min(limit, dataset.summary.rows - offset)
-    require_reply_fits(services.settings, count * len(dataset.names))
+    require_reply_fits(services.settings, count * len(names))
     rows = dataset.open(services.store).rows(offset, count) if count > 0 else []
-    return json_response(
-        {"columns": dataset.names, "rows": [list(map(jsonable, row)) for row in rows]}
-    )
+    return json_response({"columns": names, "rows": [list(map(jsonable, row)) for row in rows]})
 
 
 @router.delete("/datasets/{id}", status_code=204)

@@ -148,9 +148,8 @@ def _transform(
 ) -> tuple[tuple[str, ...], Any]:
     assert loaded.outputs
     forward = action == "transform"
-    source, names = (
-        (loaded.inputs, loaded.outputs.names) if forward else (loaded.outputs, loaded.inputs.names)
-    )
+    source = input_schema(loaded, action)
+    names = (loaded.outputs if forward else loaded.inputs).names
     X = features.to_matrix(loaded.accepts, source, settings)
     if media_type != JSON or not hasattr(X, "nnz"):
         require_reply_fits(settings, X.shape[0] * len(names))

@@ -34,7 +34,6 @@ from app.api.inference import (
 )
 from app.api.routing import ModelRef, new_router, parse_json
 from app.api.services import Services
-from app.registry.cache import Loaded
 from app.tables.features import Schema
 from app.tables.fields import DataFields
 from app.tables.files import FileOptions, read_arrow, read_file
@@ -84,25 +83,21 @@ class Predictions:
             else:
                 content = answer(loaded, action, question, wanted, settings)
         else:
-            content = await asyncio.get_running_loop().run_in_executor(
-                self._threads, self._answer_large, loaded, action, body, sent, wanted, query
-            )
+
+            def answer_large() -> bytes:
+                if sent == JSON:
+                    question = self._from_fields(fields or _fields(body, action), query, schema)
+                else:
+                    question = self._from_table(body, sent, query, schema)
+                return answer(loaded, action, question, wanted, settings)
+
+            content = await asyncio.get_running_loop().run_in_executor(self._threads, answer_large)
 
         head = [(b"content-type", wanted.encode()), (b"content-length", b"%d" % len(content))]
         if wanted != JSON:
             head.append((b"fitserve-model", f"{loaded.name}@{loaded.version}".encode()))
         await send({"type": "http.response.start", "status": 200, "headers": head})
         await send({"type": "http.response.body", "body": content})
-
-    def _answer_large(
-        self, loaded: Loaded, action: str, body: bytes, sent: str, wanted: str, query: TableOptions
-    ) -> bytes:
-        schema = input_schema(loaded, action)
-        if sent == JSON:
-            question = self._from_fields(_fields(body, action), query, schema)
-        else:
-            question = self._from_table(body, sent, query, schema)
-        return answer(loaded, action, question, wanted, self._services.settings)
 
     def _from_fields(self, fields: DataFields, query: TableOptions, schema: Schema) -> Question:
         include = [*(getattr(fields, "include", None) or ()), *query.include]

@@ -53,13 +53,8 @@ class JobQueue:
         models: Models,
         settings: Settings,
     ) -> None:
-        self._database, self._store, self._models, self._settings = (
-            database,
-            store,
-            models,
-            settings,
-        )
-        self._datasets = datasets
+        self._database, self._store, self._settings = database, store, settings
+        self._datasets, self._models = datasets, models
         self.client = DBOSClient(
             system_database_url=settings.database,
             application_name=APPLICATION,

@@ -69,13 +69,14 @@ def set_up(
 def _stored_sample(
     request: JobRequest, dataset: StoredDataset, store: Store, check_only: bool
 ) -> tuple[Sample, Inputs]:
-    selection = select_for_training(request, dataset.names, dataset.summary.read_as)
+    columns, read_as = dataset.names, dataset.summary.read_as
+    selection = select_for_training(request, columns, read_as)
     described = {column["name"]: column for column in dataset.columns}
     inputs = Inputs(
         columns=list(selection.names),
         column_types=[described.get(name, {"type": "number"})["type"] for name in selection.names],
         target=selection.target,
-        file_layout=selection.layout(dataset.names, dataset.summary.read_as),
+        file_layout=selection.layout(columns, read_as),
     )
     if check_only:
         doubtful = {name for name, c in described.items() if c["missing"] or c["type"] == "text"}

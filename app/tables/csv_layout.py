@@ -109,7 +109,7 @@ def _is_quoted(text: str, separator: str) -> bool:
 
 
 def _is_title(cells: list[str], width: int) -> bool:
-    return width > 1 and not any(cells[1:]) and not _NUMERIC.fullmatch(cells[0])
+    return width > 1 and not any(cells[1:]) and not _is_numeric(cells[0])
 
 
 def _names_columns(rows: list[list[str]], wanted: Sequence[str], text: str) -> bool:
@@ -139,7 +139,7 @@ def _has_header(rows: list[list[str]], width: int) -> bool:
     below = [[cell for cell in cells if cell not in MISSING] for cells in zip(*body, strict=True)]
     pairs = [(top, cells) for top, cells in zip(first, below, strict=False) if cells]
     if not pairs:
-        return not any(map(_NUMERIC.fullmatch, first))
+        return not any(map(_is_numeric, first))
     numeric = [
         (top, cells) for top, cells in pairs if 2 * sum(map(_is_numeric, cells)) >= len(cells)
     ]

@@ -15,10 +15,10 @@ from app.errors import InvalidData
 from app.settings import Settings
 from app.tables.cells import decimal_mark, typed_columns
 from app.tables.csv_layout import Layout, lines_of, records, settle_layout
-from app.tables.features import default_names, places_of
+from app.tables.features import places_of
 from app.tables.limits import require_within
 from app.tables.sheets import ReadAs, Sheet
-from core.base.table import position, shown
+from core.base.table import default_names, position, shown
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 

@@ -63,11 +63,6 @@ class Features(NamedTuple):
         return values.toarray()
 
 
-def default_names(width: int) -> tuple[str, ...]:
-    """What columns without names are called."""
-    return tuple(f"x{j}" for j in range(width))
-
-
 def places_of(wanted: Sequence[str], given: Iterable[str], where: str = "The data") -> list[int]:
     """Where each wanted column is among those given. An absent one is refused by name."""
     places = {name: place for place, name in enumerate(given)}

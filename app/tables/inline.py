@@ -10,10 +10,10 @@ import scipy.sparse as sp
 
 from app.errors import InvalidData
 from app.settings import Settings
-from app.tables.features import Features, Schema, default_names, places_of
+from app.tables.features import Features, Schema, places_of
 from app.tables.limits import require_within
 from core import Column, Table
-from core.base.table import position, require_distinct, shown
+from core.base.table import default_names, position, require_distinct, shown
 from core.numerics.arrays import Array
 
 DOCUMENT_COLUMN = "text"
@@ -57,22 +57,25 @@ def read_cells(name: str, cells: Any) -> Column | None:
     return None if cells is None else Column.from_cells(name, cells)
 
 
+def _column_names(
+    columns: list[str] | None, schema: Schema | None, width: int
+) -> tuple[tuple[str, ...], str]:
+    """The names of positional columns, and the words for what fixes their number."""
+    if columns is not None:
+        return tuple(columns), "columns names"
+    if schema:
+        return schema.names, "the model takes"
+    return default_names(width), "the first has"
+
+
 def _read_rows(rows: list[Any], columns: list[str] | None, schema: Schema | None) -> Features:
-    width = len(columns) if columns is not None else len(schema.names) if schema else len(rows[0])
+    names, rule = _column_names(columns, schema, len(rows[0]))
+    width = len(names)
     if set(map(len, rows)) != {width}:
         row = next(i for i, cells in enumerate(rows) if len(cells) != width)
-        rule = (
-            "columns names"
-            if columns is not None
-            else "the model takes"
-            if schema
-            else "the first has"
-        )
         raise InvalidData(f"In X, {position(row)} has {len(rows[row])} values, but {rule} {width}.")
-    if schema is None:
-        names = tuple(columns) if columns is not None else default_names(width)
-    elif (names := schema.names) != (names if columns is None else tuple(columns)):
-        rows = _pick(rows, places_of(names, columns or ()), names)
+    if schema and names != schema.names:
+        rows, names = _pick(rows, places_of(schema.names, names), schema.names), schema.names
     return Features(_convert(rows, names), names)
 
 
@@ -132,11 +135,8 @@ def _read_csr(
 
     values = Table(("data",), (data,)).to_matrix()[:, 0]
     matrix = sp.csr_array((values, indices, indptr), shape=(rows, width))
-    names = (
-        tuple(columns) if columns is not None else schema.names if schema else default_names(width)
-    )
+    names, rule = _column_names(columns, schema, width)
     if len(names) != width:
-        rule = "the model takes" if columns is None else "columns names"
         raise InvalidData(f"X has {width} columns, but {rule} {len(names)}.")
     if schema and names != schema.names:
         matrix, names = matrix[:, places_of(schema.names, names)], schema.names

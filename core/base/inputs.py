@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.base.errors import InputError
-from core.base.table import Table, position
+from core.base.table import Table, default_names, position
 from core.numerics.arrays import Array, Matrix, NonFiniteError
 from core.numerics.finite import require_finite
 
@@ -65,10 +65,8 @@ def read_matrix(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
 
 def check_values(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> None:
     """Refuse infinities, and gaps unless they are accepted, by row and column."""
-    try:
+    with naming_bad_cells(X, accepts, names):
         require_finite(X, accepts.missing)
-    except NonFiniteError:
-        raise non_finite_error(X, accepts, names) from None
 
 
 @contextmanager
@@ -155,4 +153,4 @@ def _as_floats(X: Array) -> Array:
         return X.astype(np.float32 if X.dtype.kind == "f" and X.itemsize <= 4 else np.float64)
     if X.dtype.kind == "c":
         raise InputError("Complex data not supported: X must hold real numbers.")
-    return Table.from_rows([f"x{j}" for j in range(X.shape[1])], X.tolist()).to_matrix()
+    return Table.from_rows(default_names(X.shape[1]), X.tolist()).to_matrix()

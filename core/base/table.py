@@ -164,6 +164,11 @@ class Table:
         return matrix
 
 
+def default_names(width: int) -> tuple[str, ...]:
+    """What columns without names are called."""
+    return tuple(f"x{j}" for j in range(width))
+
+
 def require_distinct(names: Sequence[str]) -> None:
     """Refuse column names that repeat."""
     if len(set(names)) < len(names):

@@ -37,11 +37,7 @@ def r_regression(
     X: Any, y: Any, *, center: bool = True, force_finite: bool = True, sample_weight: Any = None
 ) -> Floats:
     """Pearson's correlation of each column with y. Where it is undefined it is 0, or else NaN."""
-    X, names = read_matrix(X, ACCEPTS)
-    weights = read_weights(sample_weight, X.shape[0])
-    with naming_bad_cells(X, ACCEPTS, names):
-        r = correlations(X, read_numbers(y, X.shape[0]), weights, center)
-    return np.nan_to_num(r) if force_finite else r
+    return _correlate(X, y, sample_weight, center, force_finite)[0]
 
 
 def f_regression(
@@ -51,12 +47,22 @@ def f_regression(
 
     With `force_finite`, an undefined F is 0 and an infinite one is the largest float.
     """
-    r = r_regression(X, y, center=center, force_finite=force_finite, sample_weight=sample_weight)
-    rows = len(read_numbers(y, None))
-    freedom = _freedom("f_regression", rows, read_weights(sample_weight, rows), 1 + center)
+    r, rows, weights = _correlate(X, y, sample_weight, center, force_finite)
+    freedom = _freedom("f_regression", rows, weights, 1 + center)
     with np.errstate(divide="ignore"):
         f = r**2 / ((1 - r) * (1 + r)) * freedom
     return np.nan_to_num(f) if force_finite else f, _tail(f, 1, freedom)
+
+
+def _correlate(
+    X: Any, y: Any, sample_weight: Any, center: bool, force_finite: bool
+) -> tuple[Floats, int, Floats | None]:
+    """Each column's r, with the number of rows and the checked weights."""
+    X, names = read_matrix(X, ACCEPTS)
+    weights = read_weights(sample_weight, X.shape[0])
+    with naming_bad_cells(X, ACCEPTS, names):
+        r = correlations(X, read_numbers(y, X.shape[0]), weights, center)
+    return np.nan_to_num(r) if force_finite else r, X.shape[0], weights
 
 
 def _freedom(test: str, rows: int, weights: Floats | None, used: int) -> float:

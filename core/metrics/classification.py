@@ -25,15 +25,11 @@ class Outcomes(NamedTuple):
         """Check the arguments of a measure."""
         guesses = read_vector(predictions, None, "predictions")
         weights = read_weights(sample_weight, len(guesses))
+        truth = read_labels(y, len(guesses), weights)
         if weights is not None:
-            truth, kept = read_labels(y, len(guesses), weights), weights > 0
-            truth, guesses, weights = (
-                Labels(truth.classes, truth.codes[kept]),
-                guesses[kept],
-                weights[kept],
-            )
-        else:
-            truth = read_labels(y, len(guesses))
+            kept = weights > 0
+            truth = Labels(truth.classes, truth.codes[kept])
+            guesses, weights = guesses[kept], weights[kept]
         guessed = factorise(guesses)
         if (truth.classes.dtype.kind in "OUT") != (guesses.dtype.kind in "OUT"):
             raise InputError(

@@ -8,6 +8,7 @@ from core.base.declaration import derived, estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
 from core.base.sklearn_protocol import configured_output
+from core.base.table import default_names
 from core.numerics.arrays import Array, Indices, Mask, Matrix
 from core.numerics.columns import take_columns
 from core.numerics.finite import require_finite
@@ -35,9 +36,7 @@ class Transformer(Estimator):
         self._require_fitted()
         known = getattr(self, "feature_names_in_", None)
         if input_features is None:
-            input_features = (
-                [f"x{j}" for j in range(self.n_features_in_)] if known is None else known
-            )
+            input_features = default_names(self.n_features_in_) if known is None else known
         names = np.array(input_features, dtype=object)
         if known is not None and not np.array_equal(names, known):
             raise InputError("input_features is not equal to feature_names_in_.")
