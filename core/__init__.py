@@ -8,22 +8,43 @@ from core.base.errors import (
     InputError,
     NotFittedError,
     ParameterError,
+    TooLargeError,
 )
 from core.base.estimator import Estimator, clone
 from core.base.progress import report_progress
 from core.base.table import Column, Table
+from core.calibration.classifier import CalibratedClassifierCV
 from core.compose.pipeline import Pipeline, make_pipeline
 from core.feature_selection.scores import f_classif, f_regression, r_regression
 from core.feature_selection.univariate import SelectKBest
 from core.isotonic.functions import check_increasing, isotonic_regression
 from core.isotonic.regression import IsotonicRegression
+from core.kernel_approximation.additive import AdditiveChi2Sampler
+from core.kernel_approximation.fourier import RBFSampler, SkewedChi2Sampler
+from core.kernel_approximation.nystroem import Nystroem
+from core.kernel_approximation.sketch import PolynomialCountSketch
+from core.kernel_ridge.regression import KernelRidge
 from core.metrics.scorers import get_scorer, get_scorer_names
+from core.model_selection.splitters import (
+    GroupKFold,
+    KFold,
+    Splitter,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+)
 from core.naive_bayes.gaussian import GaussianNB
 from core.preprocessing.scalers import MinMaxScaler, StandardScaler
-from core.svm.svc import SVC
+from core.svm.linear import LinearSVC, LinearSVR, l1_min_c
+from core.svm.one_class import OneClassSVM
+from core.svm.svc import SVC, NuSVC
+from core.svm.svr import SVR, NuSVR
 
 __all__ = [
     "SVC",
+    "SVR",
+    "AdditiveChi2Sampler",
+    "CalibratedClassifierCV",
     "Column",
     "ConvergenceWarning",
     "CoreError",
@@ -31,15 +52,31 @@ __all__ = [
     "Estimator",
     "FormatError",
     "GaussianNB",
+    "GroupKFold",
     "InputError",
     "IsotonicRegression",
+    "KFold",
+    "KernelRidge",
+    "LinearSVC",
+    "LinearSVR",
     "MinMaxScaler",
     "NotFittedError",
+    "NuSVC",
+    "NuSVR",
+    "Nystroem",
+    "OneClassSVM",
     "ParameterError",
     "Pipeline",
+    "PolynomialCountSketch",
+    "RBFSampler",
     "SelectKBest",
+    "SkewedChi2Sampler",
     "StandardScaler",
+    "StratifiedGroupKFold",
+    "StratifiedKFold",
     "Table",
+    "TimeSeriesSplit",
+    "TooLargeError",
     "check_increasing",
     "clone",
     "f_classif",
@@ -47,6 +84,7 @@ __all__ = [
     "get_scorer",
     "get_scorer_names",
     "isotonic_regression",
+    "l1_min_c",
     "make_pipeline",
     "r_regression",
     "report_progress",
@@ -62,3 +100,10 @@ ESTIMATORS: dict[str, type[Estimator]] = {
     if isinstance(member, type) and issubclass(member, Estimator) and member is not Estimator
 }
 """Every exported estimator. The service, the reference and the common checks walk this."""
+
+SPLITTERS: dict[str, type[Splitter]] = {
+    name: member
+    for name, member in sorted(_public.items())
+    if isinstance(member, type) and issubclass(member, Splitter)
+}
+"""Every exported splitter."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import core
 
@@ -14,11 +15,32 @@ REAL_DATA = ROOT.parent / "shared" / "data"
 # compared more tightly than their default tolerance. Any other estimator is used as it is.
 _SETTINGS = {
     "Pipeline": lambda: {"steps": [("scale", core.StandardScaler()), ("nb", core.GaussianNB())]},
+    "CalibratedClassifierCV": lambda: {"cv": 3},
     "SelectKBest": lambda: {"k": 1},
-    "SVC": lambda: {"tol": 1e-10},
+    "NuSVC": lambda: {"tol": 1e-10, "nu": 0.3},
+    **dict.fromkeys(
+        ["SVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR"],
+        lambda: {"tol": 1e-10},
+    ),
+    **dict.fromkeys(
+        ["RBFSampler", "SkewedChi2Sampler", "PolynomialCountSketch", "Nystroem"],
+        lambda: {"random_state": 0, "n_components": 20},
+    ),
 }
 _VARIANTS = [
     lambda: core.SVC(kernel="linear", tol=1e-10, class_weight="balanced"),
+    lambda: core.SVR(kernel="linear", tol=1e-10),
+    lambda: core.LinearSVC(loss="hinge", tol=1e-10, class_weight="balanced"),
+    lambda: core.LinearSVC(penalty="l1", tol=1e-10),
+    lambda: core.LinearSVC(multi_class="crammer_singer", tol=1e-10),
+    lambda: core.KernelRidge(kernel="rbf", gamma=0.3, fit_intercept=True),
+    lambda: core.KernelRidge(kernel="laplacian", gamma=0.3),
+    lambda: core.KernelRidge(fit_intercept=True),
+    lambda: core.RBFSampler(gamma="scale", random_state=0),
+    lambda: core.CalibratedClassifierCV(
+        core.SVC(tol=1e-10), method="isotonic", ensemble=False, cv=3
+    ),
+    lambda: core.CalibratedClassifierCV(core.GaussianNB(), method="temperature", cv=3),
     lambda: core.StandardScaler(with_mean=False),
     lambda: core.IsotonicRegression(increasing="auto", out_of_bounds="clip"),
     lambda: core.make_pipeline(core.MinMaxScaler(), core.SelectKBest(k=1)),
@@ -51,6 +73,8 @@ def data_for(model, seed=0):
     X, y = blobs(seed=seed)
     if "regressor" in model.roles:
         y = X[:, 0] + 0.3 * y
+    if model.accepts.least is not None:
+        X = np.abs(X)
     return (X[:, :1] if model.accepts.vector else X), y
 
 
@@ -72,3 +96,27 @@ def assert_same_answers(actual, expected, tolerance=1e-7):
         np.testing.assert_allclose(
             actual[name], expected[name], rtol=tolerance, atol=tolerance, err_msg=name
         )
+
+
+def mixed_density(rows, seed=0):
+    """Some columns that most rows hold, many that few do, and one that none does."""
+    X, y = blobs(rows, 60, 2, seed)
+    share = np.r_[np.full(4, 0.9), np.full(55, 0.04), 0]
+    return X * (np.random.default_rng(seed).random(X.shape) < share), y
+
+
+def kernel_matrix(name, A, B, gamma=0.2, coef0=0.5, degree=3):
+    """Each kernel straight from its definition."""
+    A, B = dense(A).astype(float), dense(B).astype(float)
+    if "chi2" in name:
+        sums = A[:, None] + B
+        distances = ((A[:, None] - B) ** 2 / np.where(sums, sums, 1)).sum(axis=2)
+        return np.exp(-gamma * distances) if name == "chi2" else -distances
+    return {
+        "linear": lambda: A @ B.T,
+        "poly": lambda: (gamma * A @ B.T + coef0) ** degree,
+        "rbf": lambda: np.exp(-gamma * cdist(A, B, "sqeuclidean")),
+        "sigmoid": lambda: np.tanh(gamma * A @ B.T + coef0),
+        "laplacian": lambda: np.exp(-gamma * cdist(A, B, "cityblock")),
+        "cosine": lambda: np.nan_to_num(1 - cdist(A, B, "cosine")),
+    }[name]()

@@ -1,7 +1,7 @@
 """Checks a value against a parameter's annotation, and puts the annotation into words."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from numbers import Integral, Real
 from types import NoneType, UnionType
@@ -68,6 +68,8 @@ def constraint(annotation: Any) -> Constraint:
         )
     if origin is Callable:
         return Constraint(callable, "(in Python) a function")
+    if origin is Iterator:
+        return Constraint(lambda value: isinstance(value, Iterator), "(in Python) an iterator")
     if origin is None:
         return _PLAIN.get(annotation) or Constraint(
             lambda value: isinstance(value, annotation), f"a {annotation.__name__}"

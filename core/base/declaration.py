@@ -9,9 +9,11 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, dataclass_transform
 
-from annotated_types import Ge, Gt
+from annotated_types import Ge, Gt, Le
 
 from core.base.constraints import Constraint, constraint
+from core.base.errors import ParameterError
+from core.base.table import shown
 
 T = TypeVar("T")
 _once_a_class: Callable[[Callable[[Any], T]], Callable[[type], T]] = cache
@@ -21,6 +23,8 @@ LOCAL = "local"
 
 Positive: TypeAlias = Annotated[float, Gt(0)]
 NonNegative: TypeAlias = Annotated[float, Ge(0)]
+Finite: TypeAlias = Annotated[float, Ge(-1e300), Le(1e300)]
+Share: TypeAlias = Annotated[float, Gt(0), Le(1)]
 
 REQUIRED = dataclasses.MISSING
 
@@ -66,6 +70,23 @@ def parameters(cls: Any) -> tuple[Parameter, ...]:
         for field in fields
         if field.init
     )
+
+
+def check_parameters(declared: Any) -> None:
+    """Raise `ParameterError` unless each parameter has a value that its annotation allows."""
+    for name, _, default, allowed in parameters(type(declared)):
+        value = getattr(declared, name)
+        if value is not default and not allowed.allows(value):
+            raise ParameterError(
+                f"{type(declared).__name__}: {name} must be {allowed.wording}; got {shown(value)}."
+            )
+
+
+def as_call(declared: Any) -> str:
+    """The call that makes it, with the parameters that are not at their defaults."""
+    values = ((p, repr(getattr(declared, p.name))) for p in parameters(type(declared)))
+    changed = (f"{p.name}={value}" for p, value in values if value != repr(p.default))
+    return f"{type(declared).__name__}({', '.join(changed)})"
 
 
 @_once_a_class

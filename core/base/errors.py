@@ -13,6 +13,10 @@ class InputError(CoreError, ValueError, TypeError):
     """The data cannot be used as it is."""
 
 
+class TooLargeError(CoreError, MemoryError):
+    """A fit needs more memory than there is."""
+
+
 class NotFittedError(CoreError, ValueError, AttributeError):
     """The estimator was used before `fit`."""
 

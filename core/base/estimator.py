@@ -1,15 +1,31 @@
 """The base of every estimator: parameters, the flow of a fit and of a call, and saving."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from core.base import sklearn_protocol
-from core.base.declaration import derived_names, estimator, fitted, parameters
+from core.base.declaration import (
+    as_call,
+    check_parameters,
+    derived_names,
+    estimator,
+    fitted,
+    parameters,
+)
 from core.base.errors import FormatError, InputError, NotFittedError, ParameterError
-from core.base.inputs import Accepts, Names, naming_bad_cells, non_finite_error, read_matrix
+from core.base.inputs import (
+    Accepts,
+    Names,
+    naming_bad_cells,
+    non_finite_error,
+    read_matrix,
+    require_at_least,
+)
+from core.base.memory import require_square_fits
 from core.base.table import listed, shown
 from core.base.targets import Weights, read_weights
 from core.numerics.arrays import Array, Matrix, NonFiniteError
@@ -35,6 +51,9 @@ class Estimator:
     _role: ClassVar[str | None] = None
     _checks_values: ClassVar[bool] = False
     """Whether its own passes over X raise `NonFiniteError`, so that X needs no separate scan."""
+    _effort: ClassVar[float] = 1.0
+    """Its usual share of a pipeline's work, for reports of progress."""
+    needs_fit: ClassVar[bool] = True
 
     @property
     def accepts(self) -> Accepts:
@@ -43,7 +62,7 @@ class Estimator:
 
     @property
     def roles(self) -> set[str]:
-        """Which of classifier, regressor, transformer and selector it is."""
+        """Which of classifier, regressor, outlier_detector, transformer and selector it is."""
         return self.declared_roles()
 
     @classmethod
@@ -55,6 +74,11 @@ class Estimator:
     def needs_target(self) -> bool:
         """Whether `fit` must be given y."""
         return not self.roles.isdisjoint(("classifier", "regressor"))
+
+    @property
+    def takes_several_targets(self) -> bool:
+        """Whether y may have a column for each of several targets."""
+        return False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name; if `deep`, those of nested estimators too, as `outer__inner`."""
@@ -84,13 +108,11 @@ class Estimator:
 
     def check_params(self) -> None:
         """Raise `ParameterError` unless every parameter is allowed. `fit` does this first."""
-        for name, _, default, constraint in parameters(type(self)):
-            value = getattr(self, name)
-            if value is not default and not constraint.allows(value):
-                raise ParameterError(
-                    f"{type(self).__name__}: {name} must be {constraint.wording}; "
-                    f"got {shown(value)}."
-                )
+        check_parameters(self)
+
+    def square_side(self, rows: int) -> int:
+        """The side of the largest square matrix that a fit on this many rows is sure to hold."""
+        return 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the rows of X. A weight stands for that many copies of its row."""
@@ -128,23 +150,34 @@ class Estimator:
                 return self  # a batch without weight adds nothing
         weights = read_weights(sample_weight, matrix.shape[0])
         target = read_target(y, matrix.shape[0], weights)
+        rows = matrix.shape[0] if weights is None else np.count_nonzero(weights)
+        require_square_fits(self.square_side(int(rows)))
+        with self._undone_on_failure(), naming_bad_cells(matrix, accepts, names):
+            if not self._checks_values:
+                require_finite(matrix, accepts.missing)
+            if accepts.least is not None:
+                require_at_least(matrix, accepts.least, names, self)
+            learn(matrix, target, weights)
+            if not resume:
+                self._record_columns(matrix.shape[1], names)
+            self._derive()
+        return self
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
         before = vars(self).copy()
         try:
-            with naming_bad_cells(matrix, accepts, names):
-                if not self._checks_values:
-                    require_finite(matrix, accepts.missing)
-                learn(matrix, target, weights)
-            if not resume:
-                self.n_features_in_ = matrix.shape[1]
-                vars(self).pop("feature_names_in_", None)
-                if names is not None:
-                    self.feature_names_in_ = np.array(names, dtype=object)
-            self._derive()
-        except BaseException:  # a fit that fails leaves the estimator as it was
+            yield
+        except BaseException:
             vars(self).clear()
             vars(self).update(before)
             raise
-        return self
+
+    def _record_columns(self, width: int, names: Any) -> None:
+        self.n_features_in_ = width
+        vars(self).pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
 
     def _apply(self, method: Callable[[Matrix], T], X: Any, width: int | None = None) -> T:
         """Check X against the training columns, or against a plain `width`, and call `method`."""
@@ -156,13 +189,15 @@ class Estimator:
         try:
             if not self._checks_values:
                 require_finite(matrix, accepts.missing)
+            if accepts.least is not None:
+                require_at_least(matrix, accepts.least, names or self._names_in(), self)
             return method(matrix)
         except NonFiniteError:
-            known = None if width else getattr(self, "feature_names_in_", None)
+            known = None if width else self._names_in()
             raise non_finite_error(matrix, accepts, names or known) from None
 
     def _check_columns(self, X: Matrix, names: Names | None, width: int | None = None) -> None:
-        known = None if width else getattr(self, "feature_names_in_", None)
+        known = None if width else self._names_in()
         if names is not None and known is not None and list(names) != known.tolist():
             absent, unseen = sorted(set(known) - set(names)), sorted(set(names) - set(known))
             causes = [f"it lacks {listed(absent)}"] * bool(absent)
@@ -174,6 +209,9 @@ class Estimator:
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{width} features as input."
             )
+
+    def _names_in(self) -> Any:
+        return getattr(self, "feature_names_in_", None)
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -206,9 +244,7 @@ class Estimator:
             self._derive()
 
     def __repr__(self) -> str:
-        values = ((p, repr(getattr(self, p.name))) for p in parameters(type(self)))
-        changed = (f"{p.name}={value}" for p, value in values if value != repr(p.default))
-        return f"{type(self).__name__}({', '.join(changed)})"
+        return as_call(self)
 
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn's routing, if that is on, that weights are always wanted."""
@@ -218,7 +254,7 @@ class Estimator:
         return "n_features_in_" in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
-        return sklearn_protocol.tags(self.roles, self.accepts, self.needs_target)
+        return sklearn_protocol.tags(self)
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(**clone(self.get_params(deep=False), safe=False))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.base.errors import InputError
-from core.base.table import Table, default_names, position
+from core.base.table import Table, default_names, position, shown
 from core.numerics.arrays import Array, Matrix, NonFiniteError
 from core.numerics.finite import require_finite
 
@@ -26,6 +26,8 @@ class Accepts(NamedTuple):
     """A flat array, as the only column."""
     pairwise: bool = False
     """The columns stand for the training rows."""
+    least: float | None = None
+    """The lowest value that a cell may have."""
 
 
 class NamedMatrix(NamedTuple):
@@ -86,15 +88,31 @@ def non_finite_error(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -
         return InputError(
             "The computation overflowed: the data or a parameter is too large or small."
         )
-    first = int(bad.argmax())
-    if isinstance(X, np.ndarray):
-        row, column = divmod(first, X.shape[1])
-    else:
-        row, column = int(np.searchsorted(X.indptr, first, "right")) - 1, int(X.indices[first])
+    row, column = _first_cell(X, bad)
     what = "A missing value (NaN)" if np.isnan(X[row, column]) else "An infinite value"
     where = position(row, column if names is None else names[column])
     count = f" X has {bad.sum()} such cells." if bad.sum() > 1 else ""
     return InputError(f"{what} is in {where}, where a finite number is needed.{count}")
+
+
+def require_at_least(X: Matrix, least: float, names: Sequence[str] | None, model: Any) -> None:
+    """Refuse a value below `least`, by row and column."""
+    values = X if isinstance(X, np.ndarray) else X.data
+    if values.size and float(values.min()) < least:
+        row, column = _first_cell(X, values < np.float64(least))
+        where = position(row, column if names is None else names[column])
+        rule = f"values above {least:g}" if least else "values of at least 0, such as counts"
+        raise InputError(
+            f"Negative values in data: {shown(X[row, column])} is in {where}, "
+            f"but {type(model).__name__} needs {rule}."
+        )
+
+
+def _first_cell(X: Matrix, marked: Array) -> tuple[int, int]:
+    first = int(marked.argmax())
+    if isinstance(X, np.ndarray):
+        return divmod(first, int(X.shape[1]))
+    return int(np.searchsorted(X.indptr, first, "right")) - 1, int(X.indices[first])
 
 
 def _require_cells(shape: tuple[int, ...]) -> None:

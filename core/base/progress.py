@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import partial
 
 Listener = Callable[[float], None]
 
@@ -26,6 +27,17 @@ def listener(start: float = 0.0, stop: float = 1.0) -> Listener:
     """A function through which a part of the work, from `start` to `stop`, reports 0 to 1."""
     outer = _listener.get()
     return lambda fraction: outer(start + (stop - start) * fraction)
+
+
+def listeners(count: int) -> list[Listener]:
+    """A function for each of several equal parts of the work, which may run side by side."""
+    outer, done = _listener.get(), [0.0] * count
+
+    def note(part: int, fraction: float) -> None:
+        done[part] = fraction
+        outer(sum(done) / count)
+
+    return [partial(note, part) for part in range(count)]
 
 
 def stage(start: float, stop: float) -> AbstractContextManager[None]:

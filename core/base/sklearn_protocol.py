@@ -1,23 +1,28 @@
 """Everything that scikit-learn asks of a foreign estimator. It is never imported unasked."""
 
 import sys
-from collections.abc import Collection
+import warnings
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
-if TYPE_CHECKING:
-    from core.base.inputs import Accepts
+from core.base.errors import ConvergenceWarning
 
 E = TypeVar("E", bound=Exception)
 
+_KINDS = ("classifier", "regressor", "outlier_detector")
 
-def tags(roles: Collection[str], accepts: "Accepts", needs_target: bool) -> Any:
+
+def tags(model: Any) -> Any:
     """The answer to `__sklearn_tags__`."""
     from sklearn import utils
 
+    roles, accepts = model.roles, model.accepts
     return utils.Tags(
-        estimator_type=next((role for role in ("classifier", "regressor") if role in roles), None),
-        target_tags=utils.TargetTags(required=needs_target),
+        estimator_type=next((role for role in _KINDS if role in roles), None),
+        target_tags=utils.TargetTags(
+            required=model.needs_target, multi_output=model.takes_several_targets
+        ),
+        requires_fit=model.needs_fit,
         classifier_tags=utils.ClassifierTags() if "classifier" in roles else None,
         regressor_tags=utils.RegressorTags() if "regressor" in roles else None,
         transformer_tags=(
@@ -31,6 +36,7 @@ def tags(roles: Collection[str], accepts: "Accepts", needs_target: bool) -> Any:
             sparse=accepts.sparse,
             allow_nan=accepts.missing,
             pairwise=accepts.pairwise,
+            positive_only=accepts.least is not None,
         ),
     )
 
@@ -43,6 +49,16 @@ def weight_request(model: Any) -> Any:
     for method in ("fit", "partial_fit", "score"):
         if hasattr(model, method):
             getattr(request, method).add_request(param="sample_weight", alias=True)
+    return request
+
+
+def group_request(splitter: Any) -> Any:
+    """A splitter's answer to `get_metadata_routing`."""
+    from sklearn.utils.metadata_routing import MetadataRequest
+
+    request = MetadataRequest(owner=splitter)
+    if splitter.uses_groups:
+        request.split.add_request(param="groups", alias=True)
     return request
 
 
@@ -59,7 +75,7 @@ def describe_foreign(model: Any) -> tuple[set[str], dict[str, bool]]:
         return roles, {"sparse": True, "missing": True}
     found = model.__sklearn_tags__()
     takes = found.input_tags
-    roles |= {found.estimator_type} & {"classifier", "regressor"}
+    roles |= {found.estimator_type} & set(_KINDS)
     return roles, {"sparse": takes.sparse, "missing": takes.allow_nan, "pairwise": takes.pairwise}
 
 
@@ -79,6 +95,11 @@ def recognisable(kind: type[E]) -> type[E]:
     """
     theirs = sys.modules.get("sklearn.exceptions")
     return cast(type[E], _both(cast(Any, kind), getattr(theirs, kind.__name__))) if theirs else kind
+
+
+def warn_unconverged(message: str) -> None:
+    """Tell the caller of `fit` that a solver stopped short."""
+    warnings.warn(message, recognisable(ConvergenceWarning), stacklevel=6)
 
 
 @cache

@@ -9,8 +9,8 @@ import numpy as np
 
 from core.base.errors import DataConversionWarning, InputError
 from core.base.sklearn_protocol import recognisable
-from core.base.table import Column, listed, position, shown
-from core.numerics.arrays import Array, Floats, Indices
+from core.base.table import Column, Table, listed, position, shown
+from core.numerics.arrays import Array, Floats, Indices, to_dense
 
 Weights: TypeAlias = Floats | None
 
@@ -32,6 +32,8 @@ def read_vector(values: Any, rows: int | None, name: str) -> Array:
         raise InputError(
             f"This estimator requires {name} to be passed, but the target {name} is None."
         )
+    if isinstance(values, Table):
+        raise InputError(f"{name} has {values.shape[1]} columns, but this estimator takes one.")
     if isinstance(values, Column):
         array, missing = values.decoded(), values.missing
     else:
@@ -55,6 +57,22 @@ def read_numbers(values: Any, rows: int | None, name: str = "y") -> Floats:
     return np.ascontiguousarray(array, np.float64)
 
 
+def read_number_columns(values: Any, rows: int | None, name: str = "y") -> Floats:
+    """One finite number for each row or, if it has columns, a row of them."""
+    if isinstance(values, Table):
+        columns: Any = values.columns
+    elif isinstance(values, Column) or values is None:
+        return read_numbers(values, rows, name)
+    else:
+        array = to_dense(values) if hasattr(values, "shape") else np.asarray(values, object)
+        if array.ndim != 2 or not array.shape[1]:
+            return read_numbers(values, rows, name)
+        columns = array.T
+    return np.column_stack(
+        [read_numbers(c, rows, f"Column {j} of {name}") for j, c in enumerate(columns)]
+    )
+
+
 def read_weights(values: Any, rows: int) -> Weights:
     """Weights, or None for none. A single number stands for every row."""
     if values is None:
@@ -70,6 +88,14 @@ def read_weights(values: Any, rows: int) -> Weights:
     if not weights.max() < 1e300 / rows:
         raise InputError("sample_weight is too large to add up.")
     return weights
+
+
+def weighted_rows(rows: int, weights: Weights) -> tuple[Indices, Floats]:
+    """The rows that have weight, and their weights."""
+    if weights is None:
+        return np.arange(rows), np.ones(rows)
+    kept = np.flatnonzero(weights)
+    return kept, weights[kept]
 
 
 def weight_argument(function: Callable[..., Any], weights: Any) -> dict[str, Any]:

@@ -12,7 +12,9 @@ from core.base import progress
 from core.base.declaration import estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
-from core.base.inputs import Accepts, check_values, read_matrix
+from core.base.inputs import Accepts, check_values, read_matrix, require_at_least
+from core.base.nested import accepts_of, group_argument, is_ours
+from core.base.rows import take_rows
 from core.base.sklearn_protocol import describe_foreign, is_fitted
 from core.base.table import listed
 from core.base.targets import weight_argument
@@ -20,6 +22,8 @@ from core.numerics.arrays import Array
 from core.roles.transformers import Container
 
 Steps: TypeAlias = Sequence[tuple[str, Any]]
+
+_BLOCK_CELLS, _LEAST_BLOCK = 2**22, 48
 
 
 class NamedSteps(dict[str, Any]):
@@ -37,7 +41,7 @@ def _final_method(name: str) -> Any:
     def bind(self: "Pipeline") -> Any:
         last = self.steps[-1][1]
         method = (lambda X: X) if name == "transform" and _is_skipped(last) else getattr(last, name)
-        bound: Any = partial(self._through, method)
+        bound: Any = partial(self._through if name == "transform" else self._in_blocks, method)
         bound.__name__ = name  # scikit-learn's scorers read it
         return bound
 
@@ -81,7 +85,7 @@ class Pipeline(Estimator):
 
     @property
     def accepts(self) -> Accepts:
-        each = [_accepts(step) for step in self._active()] or [Accepts(True, True)]
+        each = [accepts_of(step) for step in self._active()] or [Accepts(True, True)]
         sparse, missing = all(a.sparse for a in each), all(a.missing for a in each)
         return each[0]._replace(sparse=sparse, missing=missing)
 
@@ -98,6 +102,10 @@ class Pipeline(Estimator):
     def needs_target(self) -> bool:
         steps = self._active()
         return super().needs_target or any(getattr(step, "needs_target", False) for step in steps)
+
+    @property
+    def takes_several_targets(self) -> bool:
+        return bool(getattr(self.steps[-1][1], "takes_several_targets", False))
 
     def check_params(self) -> None:
         super().check_params()
@@ -117,12 +125,20 @@ class Pipeline(Estimator):
             if isinstance(step, Estimator):
                 step.check_params()
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
-        """Fit each step on the output of the one before. Weights reach every step.
+    def square_side(self, rows: int) -> int:
+        return max(
+            (s.square_side(rows) for s in self._active() if isinstance(s, Estimator)), default=0
+        )
+
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Fit each step on the output of the one before. Weights reach every step, and
+        groups every step that splits rows.
 
         `params` are further arguments for the steps' `fit`, named `step__argument`.
         """
-        self._fit_steps(X, y, sample_weight, params, transform_last=False)
+        self._fit_steps(X, y, sample_weight, groups, params, transform_last=False)
         return self
 
     @property
@@ -141,8 +157,10 @@ class Pipeline(Estimator):
         if not (hasattr(self, "transform") or hasattr(self.steps[-1][1], "fit_transform")):
             raise AttributeError("The last step has no fit_transform.")
 
-        def fit_transform(X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Any:
-            return self._fit_steps(X, y, sample_weight, params, transform_last=True)
+        def fit_transform(
+            X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
+        ) -> Any:
+            return self._fit_steps(X, y, sample_weight, groups, params, transform_last=True)
 
         return fit_transform
 
@@ -198,22 +216,32 @@ class Pipeline(Estimator):
         self.steps = [(own, child if own == name else step) for own, step in self.steps]
 
     def _fit_steps(
-        self, X: Any, y: Any, weights: Any, params: dict[str, Any], transform_last: bool
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        groups: Any,
+        params: dict[str, Any],
+        transform_last: bool,
     ) -> Any:
         self.check_params()
         active = {name: step for name, step in self.steps if not _is_skipped(step)}
-        arguments = {name: weight_argument(step.fit, weights) for name, step in active.items()}
+        arguments = {
+            name: weight_argument(step.fit, weights) | group_argument(step, groups)
+            for name, step in active.items()
+        }
         for key, value in params.items():
             name, _, argument = key.partition("__")
             if name not in active or not argument:
                 raise ParameterError(f"Pipeline.fit takes step__argument; {key!r} names no step.")
             arguments[name][argument] = value
         data = X
-        # The last step is usually nearly all of the work.
-        marks = [*np.linspace(0, 0.1 if len(active) > 1 else 0, len(active)), 1.0]
+        shares = np.cumsum([0, *(getattr(step, "_effort", 1.0) for step in active.values())])
+        marks = shares / (shares[-1] or 1)
         try:
             for index, (name, step) in enumerate(active.items()):
-                with progress.stage(marks[index], marks[index + 1]):
+                progress.listener()(float(marks[index]))
+                with progress.stage(float(marks[index]), float(marks[index + 1])):
                     if name == self.steps[-1][0] and not transform_last:
                         step.fit(data, y, **arguments[name])
                     elif hasattr(step, "fit_transform"):
@@ -224,6 +252,27 @@ class Pipeline(Estimator):
             self._blame_the_input(X)
             raise
         return data
+
+    def _in_blocks(self, method: Callable[..., Any], X: Any, **kwargs: Any) -> Any:
+        """`_through`, a block of rows at a time if what passes between the steps would be large."""
+        shape: Any = getattr(X, "shape", ())
+        rows = height = shape[0] if len(shape) == 2 and not kwargs else 0
+        if rows > _LEAST_BLOCK:
+            widths = [getattr(step, "n_features_in_", 1) for _, step in self.steps[1:]]
+            if max(widths, default=0) != shape[1] or not hasattr(X, "nnz"):
+                height = max(_BLOCK_CELLS // max(widths, default=1), _LEAST_BLOCK)
+        if rows <= height or not is_ours(self):
+            return self._through(method, X, **kwargs)
+        results, X = [], X.tocsr() if hasattr(X, "tocsr") else X
+        for top in range(0, rows, height):
+            try:
+                results.append(self._through(method, take_rows(X, slice(top, top + height))))
+            except InputError as error:
+                self._blame_the_input(X)
+                raise (
+                    InputError(f"Among the rows from {top} on: {error}") if top else error
+                ) from None
+        return np.concatenate(results)
 
     def _through(self, method: Callable[..., Any], X: Any, *args: Any, **kwargs: Any) -> Any:
         data = X
@@ -237,10 +286,13 @@ class Pipeline(Estimator):
             raise
 
     def _blame_the_input(self, X: Any) -> None:
-        """A gap that a later step refused is reported by its place in the caller's own table."""
+        """A cell that a step refused is reported by its place in the caller's own table."""
         if all(isinstance(step, Estimator) for step in self._active()):
             matrix, names = read_matrix(X, self.accepts)
-            check_values(matrix, self.accepts, names or getattr(self, "feature_names_in_", None))
+            names = names or getattr(self, "feature_names_in_", None)
+            check_values(matrix, self.accepts, names)
+            if (least := self.accepts.least) is not None:
+                require_at_least(matrix, least, names, self._first())
 
 
 def make_pipeline(*steps: Any) -> Pipeline:
@@ -261,7 +313,3 @@ def step_names(types: Sequence[str]) -> list[str]:
 
 def _is_skipped(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
-
-
-def _accepts(step: Any) -> Accepts:
-    return step.accepts if isinstance(step, Estimator) else Accepts(**describe_foreign(step)[1])

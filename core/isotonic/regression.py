@@ -93,4 +93,4 @@ class IsotonicRegression(Regressor, Transformer):
     _transform = _predict
 
     def _names_out(self, names: Any) -> Array:
-        return np.array([f"{type(self).__name__.lower()}0"], dtype=object)
+        return self._numbered(1)

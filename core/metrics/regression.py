@@ -1,12 +1,13 @@
 """Measures of predicted numbers."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from core.base.errors import InputError
 from core.base.table import position
-from core.base.targets import read_numbers, read_weights
+from core.base.targets import read_number_columns, read_numbers, read_weights
 from core.numerics.arrays import Floats
 
 
@@ -96,6 +97,16 @@ class Errors(NamedTuple):
         return 1 - unexplained / variance if variance else float(not unexplained)
 
 
-def r2(y: Any, predictions: Any, sample_weight: Any = None) -> float:
-    """The coefficient of determination."""
-    return Errors.of(y, predictions, sample_weight).r2()
+def over_targets(
+    measure: Callable[[Errors], float], y: Any, predictions: Any, sample_weight: Any = None
+) -> float:
+    """A measure of the errors; of several target columns, its mean over them."""
+    if np.ndim(predictions) == 1:
+        return measure(Errors.of(y, predictions, sample_weight))
+    actual = read_number_columns(y, len(predictions)).reshape(len(predictions), -1)
+    if actual.shape != predictions.shape:
+        raise InputError(
+            f"y has {actual.shape[1]} column(s), but the model predicts {predictions.shape[1]}."
+        )
+    pairs = zip(actual.T, predictions.T, strict=True)
+    return float(np.mean([measure(Errors.of(a, p, sample_weight)) for a, p in pairs]))

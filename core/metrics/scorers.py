@@ -11,7 +11,7 @@ from core.base.errors import ParameterError
 from core.base.table import shown
 from core.base.targets import Labels, read_labels_among, read_weights
 from core.metrics import classification, ranking
-from core.metrics.regression import Errors
+from core.metrics.regression import Errors, over_targets
 from core.numerics.arrays import Array, Floats
 
 
@@ -32,9 +32,11 @@ class Trial:
     @cached_property
     def probabilities(self) -> Array:
         """What `predict_proba` gives."""
-        if not hasattr(self.model, "predict_proba"):
-            raise ParameterError("This score needs probabilities, and the model gives none.")
-        return np.asarray(self.model.predict_proba(self.X))
+        try:
+            predict_proba = self.model.predict_proba
+        except AttributeError as error:
+            raise ParameterError(f"This score needs probabilities. {error}") from None
+        return np.asarray(predict_proba(self.X))
 
     @cached_property
     def scores(self) -> Array:
@@ -62,6 +64,11 @@ class Scorer:
     name: str
     measure: Callable[[Trial], float]
     needs_classes: bool = True
+
+    @property
+    def needs_probabilities(self) -> bool:
+        """Whether margins will not do."""
+        return getattr(self.measure, "func", None) is _of_probabilities
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         return self.score(Trial(estimator, X, y_true, sample_weight))
@@ -96,7 +103,7 @@ def _of_probabilities(measure: Callable[..., float], trial: Trial) -> float:
 
 
 def _of_errors(measure: Callable[[Errors], float], trial: Trial) -> float:
-    return measure(Errors.of(trial.y, trial.predictions, trial.sample_weight))
+    return over_targets(measure, trial.y, trial.predictions, trial.sample_weight)
 
 
 _AVERAGES: dict[str, classification.Average] = {

@@ -1,8 +1,8 @@
-"""Copies some columns of a matrix."""
+"""Copies and shifts the columns of a matrix."""
 
 import numpy as np
 
-from core.numerics.arrays import Array, Indices, Matrix
+from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
@@ -21,6 +21,17 @@ def take_columns(X: Matrix, columns: Indices, allow_nan: bool) -> Matrix:
 
     map_ranges(part, len(X), X.size * 0.5, longest=max(2**17 // X.shape[1], 1))
     return out
+
+
+def shift_full_columns(X: Sparse, centre: Floats) -> tuple[Sparse, Floats]:
+    """X less `centre` in the columns that every row holds, and what was subtracted.
+
+    Only such a column can sit far from 0, and shifting it keeps the matrix as sparse as it was.
+    """
+    centre = np.where(np.bincount(X.indices, minlength=X.shape[1]) == X.shape[0], centre, 0.0)
+    if centre.any():
+        X = type(X)((X.data - centre[X.indices], X.indices, X.indptr), shape=X.shape)
+    return X, centre
 
 
 @compiled

@@ -3,6 +3,7 @@
 import numpy as np
 
 from core.numerics.arrays import Array, Floats, Matrix
+from core.numerics.columns import shift_full_columns
 from core.numerics.jit import compiled
 from core.numerics.statistics import class_statistics
 from core.numerics.threads import map_ranges
@@ -31,11 +32,8 @@ def correlations(X: Matrix, y: Floats, weights: Floats | None, center: bool = Tr
 
         products = sum(map_ranges(part, len(X), X.size * 0.4))
     else:
-        # Only a column without implicit zeros can sit far from 0, and shifting it keeps it sparse.
-        weighted = X if weights is None else X[weights > 0]
-        full = np.bincount(weighted.indices, minlength=X.shape[1]) == weighted.shape[0]
-        data = X.data - np.where(full, means, 0)[X.indices]
-        products = y @ type(X)((data, X.indices, X.indptr), shape=X.shape)
+        kept = slice(None) if weights is None else weights > 0
+        products = y[kept] @ shift_full_columns(X if weights is None else X[kept], means)[0]
     scale = np.sqrt(squares) * np.sqrt(y_squares)
     return np.clip(products / np.where(scale > 0, scale, np.nan), -1, 1)
 

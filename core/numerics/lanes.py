@@ -100,6 +100,21 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 @_instruction
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start reading the memory at a flat offset into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return types.none(array, types.intp), generate
+
+
+@_instruction
 def scratch(_: Any, like: Any, height: Any, width: Any) -> Any:
     """An uninitialised matrix on the caller's stack; both sizes must be constants."""
     lanes, kind = _lanes_of(like), types.Array(like.dtype, 2, "C")
@@ -120,6 +135,22 @@ def scratch(_: Any, like: Any, height: Any, width: Any) -> Any:
 
     known = isinstance(height, types.IntegerLiteral)
     return (kind(like, height, width), generate) if known else None
+
+
+@_instruction
+def flat(_: Any, array: Any) -> Any:
+    """A C-ordered array as one row. Numba's own `ravel` may allocate."""
+    kind = types.Array(_lanes_of(array).dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = context.make_array(array)(context, builder, values[0])
+        row, item = context.make_array(kind)(context, builder), whole.itemsize
+        context.populate_array(
+            row, data=whole.data, shape=[whole.nitems], strides=[item], itemsize=item, meminfo=None
+        )
+        return row._getvalue()
+
+    return kind(array), generate
 
 
 @_instruction
@@ -144,6 +175,19 @@ def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
     return _on_lanes(emit, a, b, then, otherwise)
+
+
+@_instruction
+def absolute(_: Any, lanes: Any) -> Any:
+    """Each lane without its sign."""
+    bits = lanes.dtype.bitwidth
+    integers = ir.VectorType(ir.IntType(bits), lanes.count)
+
+    def emit(builder: Any, value: Any) -> Any:
+        mask = integers([2 ** (bits - 1) - 1] * lanes.count)
+        return builder.bitcast(builder.and_(builder.bitcast(value, integers), mask), value.type)
+
+    return _on_lanes(emit, lanes)
 
 
 @_instruction

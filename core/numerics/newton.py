@@ -8,18 +8,18 @@ import numpy as np
 
 from core.numerics.arrays import Floats
 from core.numerics.kernels.gram import Block
+from core.numerics.margins import Variables
 
 _MOST_FREE = 600
 
 
-def follow_valley(
-    block: Block, x: Floats, gradient: Floats, lower: Floats, upper: Floats, nanoseconds: float
-) -> float:
-    """Improve `x` and its `gradient` in place, and return an estimate of the time that took.
+def follow_valley(block: Block, variables: Variables, nanoseconds: float) -> float:
+    """Improve the variables in place, and return an estimate of the time that took.
 
     Each step that a bound cuts short fixes one more variable, and only the last, whole step
     gains much. So it starts only if `nanoseconds` cover a fair share of the steps, and then ends.
     """
+    x, gradient, lower, upper, split = variables
     spent = 0.0
     while True:
         free = np.flatnonzero((x > lower) & (x < upper) & (block.slots >= 0))
@@ -28,17 +28,17 @@ def follow_valley(
             break
         spent += cost
         rows = block.values[block.slots[free], : x.size]
-        hessian, slope = rows[:, free], gradient[free] - gradient[free].mean()
-        # Centring keeps the sum of x. The ridge turns a flat direction into a long step.
-        centred = hessian - hessian.mean(axis=0)
-        centred -= centred.mean(axis=1, keepdims=True)
+        # Centring keeps each group's sum. The ridge turns a flat direction into a long step.
+        first = int(np.searchsorted(free, split))
+        hessian, slope = rows[:, free], _centred(gradient[free], first)
+        centred = _centred(_centred(hessian, first).T, first)
         ridge = 1e-13 * np.abs(centred).max() + 1e-15 * np.abs(hessian).max()
         with np.errstate(all="ignore"):
             try:
                 step = np.linalg.solve(centred + ridge * np.eye(free.size), -slope)
             except np.linalg.LinAlgError:
                 break
-            step -= step.mean()
+            step = _centred(step, first)
             step *= -np.sign(slope @ step)
             targets = np.where(step > 0, upper[free], lower[free])
             room = np.where(step != 0, (targets - x[free]) / step, np.inf)
@@ -54,3 +54,8 @@ def follow_valley(
         if not blocked:
             break
     return spent
+
+
+def _centred(values: Floats, first: int) -> Floats:
+    groups = (values[:first], values[first:])
+    return np.concatenate([group - group.mean(axis=0) for group in groups if len(group)])

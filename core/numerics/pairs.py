@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from core.numerics.arrays import Floats, Indices, Mask
-from core.numerics.dual import WHOLE_SIZE, SolverOptions, solve_dual, survey
+from core.numerics.dual import WHOLE_SIZE, Problem, SolverOptions, solve_dual
 from core.numerics.jit import compiled, variable
 from core.numerics.kernels.gram import Block, Gram, fetch_row
 from core.numerics.kernels.operands import padded
-from core.numerics.smo import minimise
+from core.numerics.margins import Variables, assess, pose_pair, pour, tolerance_at
+from core.numerics.smo import WORK_ROWS, minimise
 from core.numerics.threads import map_parts, thread_count
 
 _TINY_CLASS = 96
@@ -34,10 +35,14 @@ def solve_pairs(
     gram: Gram,
     members: list[Indices],
     caps: Floats,
+    nu: float,
     options: SolverOptions,
     report: Callable[[float], None],
 ) -> PairSolutions:
-    """`members` are the rows of each class, and `caps` the largest weight of each row."""
+    """`members` are the rows of each class, and `caps` the largest weight of each row.
+
+    With `nu` above 0, the weights of a pair add up to that share of its caps.
+    """
     first, second = np.nonzero(~np.tri(len(members), dtype=bool))
     out = PairSolutions(
         np.zeros((len(members) - 1, caps.size)),
@@ -47,7 +52,7 @@ def solve_pairs(
     )
     shared = replace(options, memory=options.memory / thread_count())
     if len(members) > 2 and shared.memory >= 8 * (2 * (_GROUP_ROWS + _TINY_CLASS)) ** 2:
-        _solve_tiny_pairs(gram, members, caps, options, out)
+        _solve_tiny_pairs(gram, members, caps, nu, options, out)
     left = np.flatnonzero(~out.converged)
     # Large problems use every thread inside the solver; many small ones run side by side.
     typical = 2 * sum(rows.size for rows in members) / len(members)
@@ -58,16 +63,13 @@ def solve_pairs(
         pair = left[turn]
         a, b = first[pair], second[pair]
         rows, split = np.concatenate((members[a], members[b])), members[a].size
-        labels = np.ones(rows.size)
-        labels[split:] = -1
-        reach = labels * caps[rows]
+        x, p, lower, upper = np.empty((4, rows.size))
+        variables = Variables(x, p, lower, upper, split if nu else rows.size)
+        mass = pose_pair(caps[rows], split, nu, variables)
         report(turn / left.size)
-        x, out.intercepts[pair], out.steps[pair], out.converged[pair] = solve_dual(
+        x, out.intercepts[pair], out.steps[pair], out.converged[pair], _ = solve_dual(
             gram,
-            rows,
-            -labels,
-            np.minimum(reach, 0),
-            np.maximum(reach, 0),
+            Problem(rows, p, lower, upper, variables.split, mass, unit_margin=nu > 0),
             shared if side_by_side else options,
             lambda fraction: report((turn + fraction) / left.size),
         )
@@ -82,7 +84,12 @@ def solve_pairs(
 
 
 def _solve_tiny_pairs(
-    gram: Gram, members: list[Indices], caps: Floats, options: SolverOptions, out: PairSolutions
+    gram: Gram,
+    members: list[Indices],
+    caps: Floats,
+    nu: float,
+    options: SolverOptions,
+    out: PairSolutions,
 ) -> None:
     """Tiny classes are put in groups, and one compiled call solves the pairs between two groups.
 
@@ -105,10 +112,9 @@ def _solve_tiny_pairs(
             values=np.zeros((stride, stride)), slots=np.arange(stride), diagonal=np.zeros(stride)
         )
         spans = (near.size, classes.size - far.size)
-        work, places = np.zeros((7, stride)), np.empty(stride, np.intp)
-        _solve_between(
-            whole, part, classes, bounds, spans, rows, caps, options.tol, limit, work, places, out
-        )
+        work, places = np.zeros((WORK_ROWS + 5, stride)), np.tile(np.arange(stride), (2, 1))
+        settings = (nu, options.tol, limit)
+        _solve_between(whole, part, classes, bounds, spans, rows, caps, settings, work, places, out)
 
     map_parts(solve, len(tasks))
 
@@ -122,14 +128,14 @@ def _solve_between(
     spans: tuple[int, int],
     rows: Indices,
     caps: Floats,
-    tol: float,
-    limit: int,
+    settings: tuple[float, float, int],
     work: Floats,
-    places: Indices,
+    indices: Indices,
     out: PairSolutions,
 ) -> None:
     """Pair each class before `spans[0]` with each later one from `spans[1]` on."""
-    filled = variable(0)
+    nu, tol, limit = settings
+    filled, in_order, places = variable(0), indices[0], indices[1]
     for i in range(rows.size):
         filled = max(filled, whole.slots[i] + 1)
     for i in range(rows.size):
@@ -138,30 +144,32 @@ def _solve_between(
         for q in range(max(p + 1, spans[1]), classes.size):
             split = bounds[p + 1] - bounds[p]
             size = split + bounds[q + 1] - bounds[q]
-            x, gradient, lower, upper = (
-                work[0, :size],
-                work[1, :size],
-                work[2, :size],
-                work[3, :size],
+            x, gradient, own_caps = work[0, :size], work[1, :size], work[4, :size]
+            variables = Variables(
+                x, gradient, work[2, :size], work[3, :size], split if nu else size
             )
             for i in range(size):
                 places[i] = bounds[p] + i if i < split else bounds[q] + i - split
-                cap = caps[rows[places[i]]]
-                x[i], part.diagonal[i] = 0.0, whole.diagonal[places[i]]
-                gradient[i], lower[i], upper[i] = (
-                    (-1.0, 0.0, cap) if i < split else (1.0, -cap, 0.0)
-                )
+                own_caps[i], part.diagonal[i] = caps[rows[places[i]]], whole.diagonal[places[i]]
+            pour(pose_pair(own_caps, split, nu, variables), in_order[:size], variables)
             for i in range(size):
                 source = whole.values[whole.slots[places[i]]]
                 for j in range(size):
                     part.values[i, j] = source[places[j]]
-            steps, gap = minimise(
-                part, x, gradient, lower, upper, tol, limit, work[4], work[5], work[6]
-            )
+                for j in range(size if x[i] else 0):
+                    gradient[j] += x[i] * part.values[i, j]
+
+            steps, gap, intercept, margin, wanted = 0, np.inf, 0.0, 1.0, tol
+            for _ in range(4):  # with nu, the tolerance follows the margin that is found
+                if gap > wanted:
+                    steps += minimise(part, variables, wanted, limit - steps, work[5:])[0]
+                    gap, intercept, margin = assess(variables)
+                    margin = margin if nu else 1.0
+                    wanted = tolerance_at(tol, margin, variables)
 
             a, b, count = classes[p], classes[q], out.weights.shape[0] + 1
             pair = a * (2 * count - a - 1) // 2 + b - a - 1
-            out.steps[pair], out.intercepts[pair] = steps, survey(x, gradient, lower, upper)[2]
-            out.converged[pair] = gap <= tol and np.isfinite(out.intercepts[pair])
+            out.steps[pair], out.intercepts[pair] = steps, intercept / margin
+            out.converged[pair] = gap <= wanted < margin and np.isfinite(intercept)
             for i in range(size):
-                out.weights[b - 1 if i < split else a, rows[places[i]]] = x[i]
+                out.weights[b - 1 if i < split else a, rows[places[i]]] = x[i] / margin

@@ -10,52 +10,59 @@ from core.numerics.arrays import Floats
 from core.numerics.jit import compiled, variable
 from core.numerics.kernels.gram import Block, fetch_row
 from core.numerics.lanes import DOUBLES, if_greater, largest, load, positions, store, zeros
+from core.numerics.margins import Variables
 
+WORK_ROWS = 5
 _ROUNDING = 2.0**-48
 
 
-def minimise_block(
-    block: Block, x: Floats, gradient: Floats, lower: Floats, upper: Floats, tol: float, limit: int
-) -> tuple[int, float]:
-    """Improve `x` and its `gradient` in place, keeping the sum of `x`, for at most `limit` steps.
+def minimise_block(block: Block, variables: Variables, tol: float, limit: int) -> tuple[int, float]:
+    """Improve the variables and their gradient in place, for at most `limit` steps.
 
     Returns the steps taken and the optimality gap that remains.
     """
-    work = np.zeros((3, block.diagonal.size))
-    return minimise(block, x, gradient, lower, upper, tol, limit, work[0], work[1], work[2])
+    return minimise(block, variables, tol, limit, np.zeros((WORK_ROWS, block.diagonal.size)))
 
 
 @compiled
 def minimise(
-    block: Block,
-    x: Floats,
-    gradient: Floats,
-    lower: Floats,
-    upper: Floats,
-    tol: float,
-    limit: int,
-    slope: Floats,
-    no_rise: Floats,
-    no_fall: Floats,
+    block: Block, variables: Variables, tol: float, limit: int, work: Floats
 ) -> tuple[int, float]:
-    """`minimise_block` for compiled callers, who bring three arrays as long as the block's rows."""
-    # `no_rise` and `no_fall` are infinite where a variable is at that bound, and otherwise 0.
+    """`minimise_block` for compiled callers, who bring rows of `work` as long as the block's."""
+    x, gradient, lower, upper, split = variables
+    # For each group, these are infinite where a variable is at that bound or in the other group.
+    slope, no_rise, no_fall = work[0], work[1:3], work[3:5]
     size, stride = x.size, slope.size
-    filled = variable(0)
+    filled = steps = zero = variable(0)
     for k in range(stride):
-        no_rise[k] = 0.0 if k < size and x[k] < upper[k] else np.inf
-        no_fall[k] = 0.0 if k < size and x[k] > lower[k] else np.inf
+        no_rise[0, k] = no_rise[1, k] = no_fall[0, k] = no_fall[1, k] = np.inf
     for k in range(size):
+        no_rise[int(k >= split), k] = 0.0 if x[k] < upper[k] else np.inf
+        no_fall[int(k >= split), k] = 0.0 if x[k] > lower[k] else np.inf
         slope[k] = gradient[k]
         filled = max(filled, block.slots[k] + 1)
 
-    steps = variable(0)
-    i, gap = _move_and_scan(slope, no_rise, no_fall, block.values, steps, steps, 0.0)
-    while gap > max(tol, _ROUNDING * abs(slope[i])) and steps < limit:
+    # Where the groups meet inside a set of lanes, both scan it and only the first moves it.
+    seam = -(-split // DOUBLES) * DOUBLES
+    spans = ((zero, seam), (split // DOUBLES * DOUBLES, -(-size // DOUBLES) * DOUBLES))
+    row_i, row_j, step = zero, zero, 0.0
+    while True:
+        move = (row_i, row_j, step)
+        i, gap = _move_and_scan(slope, no_rise[0], no_fall[0], block.values, move, spans[0], zero)
+        if split < size:
+            k, its = _move_and_scan(
+                slope, no_rise[1], no_fall[1], block.values, move, spans[1], seam
+            )
+            i, gap = (k, its) if its > gap else (i, gap)
+        if not gap > max(tol, _ROUNDING * abs(slope[i])) or steps >= limit:
+            break
+        group = int(i >= split)
         flattest = max(1e-12 * abs(block.diagonal[i]), 1e-150)  # stands in for no curvature
         filled = fetch_row(block, i, filled)
         row_i = block.slots[i] * stride
-        j = _best_partner(slope, no_fall, block.diagonal, block.values, row_i, i, flattest)
+        j = _best_partner(
+            slope, no_fall[group], block.diagonal, block.values, row_i, i, flattest, spans[group]
+        )
         if j < 0:
             break
         filled = fetch_row(block, j, filled)
@@ -67,10 +74,9 @@ def minimise(
         if new_i == x[i] and new_j == x[j]:
             break  # the step is lost in rounding
         x[i], x[j] = new_i, new_j
-        no_rise[i], no_fall[i] = (0.0 if new_i < upper[i] else np.inf), 0.0
-        no_rise[j], no_fall[j] = 0.0, (0.0 if new_j > lower[j] else np.inf)
+        no_rise[group, i], no_fall[group, i] = (0.0 if new_i < upper[i] else np.inf), 0.0
+        no_rise[group, j], no_fall[group, j] = 0.0, (0.0 if new_j > lower[j] else np.inf)
         row_j = block.slots[j] * stride
-        i, gap = _move_and_scan(slope, no_rise, no_fall, block.values, row_i, row_j, step)
         steps += 1
     for k in range(size):
         gradient[k] = slope[k]
@@ -83,16 +89,19 @@ def _move_and_scan(
     no_rise: Floats,
     no_fall: Floats,
     values: Floats,
-    row_i: int,
-    row_j: int,
-    step: float,
+    move: tuple[int, int, float],
+    span: tuple[int, int],
+    unmoved: int,
 ) -> tuple[int, float]:
-    """Apply a step to the gradient; return the best variable to raise, and the gap."""
+    """Apply a step to the gradient from `unmoved` on; return the best variable to raise, and the
+    gap."""
+    row_i, row_j, step = move
     best = worst = zeros(slope) - np.inf
-    where = place = positions()
-    for k in range(0, slope.size, DOUBLES):
+    where = place = positions() + span[0]
+    unmoved = unmoved if step else span[1]
+    for k in range(span[0], span[1], DOUBLES):
         g = load(slope, k)
-        if step:
+        if k >= unmoved:
             g = g + (load(values, row_i + k) - load(values, row_j + k)) * step
             store(slope, k, g)
         gain, loss = 0.0 - g - load(no_rise, k), g - load(no_fall, k)
@@ -113,11 +122,12 @@ def _best_partner(
     row_i: int,
     i: int,
     flattest: float,
+    span: tuple[int, int],
 ) -> int:
     """The variable to lower against `i` for the largest fall in the objective, or -1."""
-    best, where, place = zeros(slope), zeros(slope) - 1.0, positions()
+    best, where, place = zeros(slope), zeros(slope) - 1.0, positions() + span[0]
     own_slope, own_diagonal = slope[i], diagonal[i]
-    for k in range(0, slope.size, DOUBLES):
+    for k in range(span[0], span[1], DOUBLES):
         pull = load(slope, k) - own_slope - load(no_fall, k)
         pull = if_greater(pull, 0.0, pull, 0.0)
         curvature = load(diagonal, k) + own_diagonal - load(values, row_i + k) * 2.0

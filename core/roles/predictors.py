@@ -1,18 +1,20 @@
 """The roles that predict."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from core.base.declaration import estimator, fitted
-from core.base.errors import ParameterError
+from core.base.declaration import NonNegative, estimator, fitted
+from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
 from core.base.table import listed
-from core.base.targets import Labels, Weights, read_labels, read_numbers
+from core.base.targets import Labels, Weights, read_labels, read_number_columns, read_numbers
 from core.metrics.classification import accuracy
-from core.metrics.regression import r2
+from core.metrics.regression import Errors, over_targets
 from core.numerics.arrays import Array, Floats, Indices, Matrix
+
+ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, NonNegative] | None
 
 
 @estimator
@@ -52,16 +54,43 @@ class Regressor(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R squared."""
-        return r2(y, self.predict(X), sample_weight)
+        return over_targets(Errors.r2, y, self.predict(X), sample_weight)
 
     def _predict(self, X: Matrix) -> Array:
         raise NotImplementedError
 
     def _read_target(self, y: Any, rows: int, weights: Weights) -> Floats:
-        return read_numbers(y, rows)
+        return (read_number_columns if self.takes_several_targets else read_numbers)(y, rows)
 
 
-def class_weights(setting: Mapping[Any, float] | str | None, y: Labels, weights: Weights) -> Floats:
+@estimator
+class OutlierDetector(Estimator):
+    """`_predict` gives 1 for a row like those that it was fitted on, and -1 for an outlier."""
+
+    _role = "outlier_detector"
+
+    def predict(self, X: Any) -> Array:
+        """1 for each ordinary row, and -1 for each outlier."""
+        return self._apply(self._predict, X)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, then predict the same rows."""
+        return self.fit(X, y, sample_weight).predict(X)
+
+    def _predict(self, X: Matrix) -> Array:
+        raise NotImplementedError
+
+
+def require_two_classes(model: Classifier, count: int) -> None:
+    """Refuse labels that leave nothing to tell apart."""
+    if count < 2:
+        raise InputError(
+            f"{type(model).__name__} needs two or more classes, "
+            f"but y has {count} class with weight."
+        )
+
+
+def class_weights(setting: ClassWeight, y: Labels, weights: Weights) -> Floats:
     """The factor that a `class_weight` parameter gives each class."""
     if setting is None:
         return np.ones(len(y.classes))

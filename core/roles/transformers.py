@@ -21,6 +21,7 @@ class Transformer(Estimator):
     """A subclass writes `_transform`, and `_names_out` unless the columns keep their names."""
 
     _role = "transformer"
+    _effort = 0.1
     _container = ""
 
     def transform(self, X: Any) -> Any:
@@ -58,6 +59,10 @@ class Transformer(Estimator):
 
     def _names_out(self, names: Array) -> Array:
         return names
+
+    def _numbered(self, count: int) -> Array:
+        """Names for output columns that stand for no one input column."""
+        return np.array([f"{type(self).__name__.lower()}{j}" for j in range(count)], dtype=object)
 
     def _contain(self, result: Matrix, original: Any) -> Any:
         container = self._container or configured_output()

@@ -1,4 +1,4 @@
-"""The decision functions of a fitted one-against-one machine, by the cheapest route."""
+"""The decision functions of a fitted kernel machine, by the cheapest route."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -8,23 +8,29 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
+from core.numerics.columns import shift_full_columns
 from core.numerics.finite import require_finite
 from core.numerics.kernels.expansion import KernelExpansion
 from core.numerics.threads import map_ranges
 from core.numerics.voting import pair_scores, vote
-from core.svm.machine import call_kernel, compiled_kernel
+from core.pairwise.kernels import call_kernel, compiled_kernel
 
 _BLOCK_CELLS = 2**20
 
 
 class SupportSet(NamedTuple):
-    """Support vectors grouped by class; class `c` has those from `bounds[c]` to `bounds[c + 1]`."""
+    """Support vectors grouped by class; class `c` has those from `bounds[c]` to `bounds[c + 1]`.
+
+    A machine with one decision function is a pair of classes of which the second has no vectors.
+    """
 
     positions: Array
     vectors: Matrix
     bounds: Indices
     weights: Floats
     """`weights[r, j]` is vector `j`'s weight against its class's `r`th rival."""
+    total: float = 0.0
+    """What each pair's weights add up to."""
 
     def normals(self) -> Matrix:
         """With the linear kernel, the weight of each column for each pair of classes."""
@@ -36,13 +42,15 @@ class SupportSet(NamedTuple):
         pairs = (pair_of + pair_of.T)[own, rival + (rival >= own)]
         shape = (classes * (classes - 1) // 2, self.weights.shape[1])
         entries = (self.weights[rival, vector], (pairs, vector))
-        # Each pair's weights sum to 0, so a shift changes nothing but the rounding.
+        # The vectors are shifted by one of them, so that an offset does not cancel in the sum.
+        origin = to_dense(self.vectors[:1]).sum(axis=0)
         if isinstance(self.vectors, np.ndarray):
-            return sp.coo_array(entries, shape=shape) @ (self.vectors - self.vectors[:1])
-        shifted = self.vectors.copy()
-        full = np.bincount(shifted.indices, minlength=shifted.shape[1]) == shifted.shape[0]
-        shifted.data -= (full * shifted[:1].toarray().sum(axis=0))[shifted.indices]
-        return type(shifted)(entries, shape=shape) @ shifted
+            return (
+                sp.coo_array(entries, shape=shape) @ (self.vectors - origin) + self.total * origin
+            )
+        shifted, origin = shift_full_columns(self.vectors, origin)
+        normals = type(shifted)(entries, shape=shape) @ shifted
+        return normals + type(shifted)(self.total * origin[np.newaxis]) if self.total else normals
 
 
 class Decision:
@@ -125,7 +133,7 @@ class Decision:
             scores: Floats = to_dense(products) + self._intercepts
             require_finite(scores)
             return scores
-        positions, vectors, bounds, weights = self._support
+        positions, vectors, bounds, weights, _ = self._support
         values = (
             call_kernel(self._kernel, X, vectors) if callable(self._kernel) else X[:, positions]
         )

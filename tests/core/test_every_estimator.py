@@ -67,6 +67,7 @@ def test_a_newer_format_is_refused_by_name(model):
         object.__new__(type(model)).__setstate__(state)
 
 
+@only(lambda model: model.needs_fit)
 def test_use_before_fit_is_refused(model):
     with pytest.raises(core.NotFittedError):
         answers(model, data_for(model)[0])
@@ -87,14 +88,59 @@ def test_zero_weight_equals_deleting_the_row(model):
 def test_an_integer_weight_equals_repeating_the_row(model):
     X, y = data_for(model)
     counts = np.random.default_rng(2).integers(0, 4, len(X))
-    repeated = fit_and_ask(model, X.repeat(counts, axis=0), y.repeat(counts), None, X)
-    assert_same_answers(fit_and_ask(model, X, y, counts), repeated)
+
+    def ask(rows, weights):
+        if hasattr(model, "cv"):  # the copies of a row must share its fold
+            model.cv = [
+                (np.flatnonzero(rows % 3 != k), np.flatnonzero(rows % 3 == k)) for k in range(3)
+            ]
+        if not isinstance(model, core.Nystroem):
+            return fit_and_ask(model, X[rows], y[rows], weights, X)
+        with pytest.warns(UserWarning, match="every row"):  # so that no draw is left to chance
+            features = model.set_params(n_components=999).fit(X[rows], None, weights).transform(X)
+        return {"kernel": features @ features.T}
+
+    rows = np.arange(len(X))
+    assert_same_answers(ask(rows, counts), ask(rows.repeat(counts), None))
 
 
-@only(lambda model: getattr(model, "with_mean", True))
+def ignores_a_shift(model):
+    """The rest are held to exact arithmetic on shifted columns in their own files."""
+    if isinstance(model, core.CalibratedClassifierCV):
+        return ignores_a_shift(model.estimator or core.LinearSVC())
+    if isinstance(model, core.KernelRidge):
+        return model.kernel != "linear" or model.fit_intercept
+    if type(model).__name__.endswith(("Sampler", "Sketch")):
+        return False
+    return getattr(model, "with_mean", True) and not hasattr(model, "intercept_scaling")
+
+
+def in_unit(model, unit):
+    """The estimator that is to X times the unit what this one is to X, or None if there is none."""
+    name, params = type(model).__name__, model.get_params(deep=False)
+    if name == "CalibratedClassifierCV":
+        changes = {"estimator": in_unit(model.estimator or core.LinearSVC(), unit)}
+    elif name == "SkewedChi2Sampler" or name == "AdditiveChi2Sampler":
+        return None  # their kernels scale, but their features turn
+    elif "intercept_scaling" in params:
+        power = 1 if params.get("penalty") == "l1" else 2
+        changes = {"C": model.C / unit**power, "intercept_scaling": unit}
+    elif params.get("kernel") == "linear":
+        changes = {"alpha": unit**2} if "alpha" in params else {"C": unit**-2}
+    elif params.get("gamma", "scale") != "scale":
+        power = 1 if params.get("kernel") == "laplacian" else 2
+        changes = {"gamma": (model.gamma or 1 / 5) / unit**power}
+    else:
+        changes = {}
+    return core.clone(model).set_params(**changes)
+
+
+@only(ignores_a_shift)
 def test_a_large_offset_loses_nothing(model):
-    if isinstance(model, core.SVC):
-        model.set_params(gamma=0.3)  # "scale" is defined on the variance of all cells together
+    # "scale" is defined on the variance of all cells together.
+    model.set_params(
+        **{k: 0.3 for k, v in model.get_params().items() if k.endswith("gamma") and v == "scale"}
+    )
     X, y = data_for(model)
     X = np.round(X * 1024) / 1024  # so that adding the offset is exact
     offset = np.where(np.arange(X.shape[1]) % 2 == 0, 1.7e9, 0)
@@ -105,13 +151,12 @@ def test_a_large_offset_loses_nothing(model):
         assert_same_answers(shifted, fit_and_ask(model, X, y), tolerance=1e-5)
 
 
+@only(lambda model: in_unit(model, 1.0) is not None)
 @pytest.mark.parametrize("unit", [2.0**-70, 2.0**70])
 def test_the_unit_of_the_data_does_not_matter(model, unit):
     X, y = data_for(model)
     plain = fit_and_ask(model, X, y)
-    if getattr(model, "kernel", None) == "linear":
-        model.set_params(C=unit**-2)  # C has the inverse unit of the kernel
-    scaled = fit_and_ask(model, X * unit, y)
+    scaled = fit_and_ask(in_unit(model, unit), X * unit, y)
     if "selector" in model.roles:
         scaled["transform"] /= unit
     assert_same_answers(scaled, plain)
@@ -219,7 +264,7 @@ def test_a_fit_that_fails_leaves_the_estimator_as_it_was(model, monkeypatch):
     expected = answers(model.fit(X, y), X)
     monkeypatch.setattr(core.Estimator, "_derive", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        model.fit(-X[:, :1], y)
+        model.fit(2 * X[:, :1], y)
     assert_same_answers(answers(model, X), expected, tolerance=0)
 
 

@@ -1,21 +1,16 @@
 """SVC against its own mathematics, with no oracle."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
 
 import core
-from tests.samples import blobs, dense
+from tests.samples import blobs, dense, kernel_matrix, mixed_density
 
-KERNELS = {
-    "linear": lambda A, B: A @ B.T,
-    "poly": lambda A, B: (0.2 * A @ B.T + 0.5) ** 3,
-    "rbf": lambda A, B: np.exp(-0.2 * cdist(A, B, "sqeuclidean")),
-    "sigmoid": lambda A, B: np.tanh(0.2 * A @ B.T + 0.5),
-}
+KERNELS = {name: partial(kernel_matrix, name) for name in ("linear", "poly", "rbf", "sigmoid")}
 
 
 def assert_optimal(model, X, y, kernel, caps):
@@ -30,13 +25,6 @@ def assert_optimal(model, X, y, kernel, caps):
     assert (margins[alpha < caps] >= 1 - model.tol).all()
     assert (margins[alpha > 0] <= 1 + model.tol).all()
     return scores
-
-
-def mixed_density(rows, seed=0):
-    """Some columns that most rows hold, many that few do, and one that none does."""
-    X, y = blobs(rows, 60, 2, seed)
-    share = np.r_[np.full(4, 0.9), np.full(55, 0.04), 0]
-    return X * (np.random.default_rng(seed).random(X.shape) < share), y
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

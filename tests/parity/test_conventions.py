@@ -14,14 +14,21 @@ from tests.samples import blobs, data_for, every_estimator
 
 LEFT_OUT = {
     "SVC": {"probability"},  # deprecated in scikit-learn 1.9
+    "NuSVC": {"probability"},
     "Pipeline": {"memory", "transform_input", "verbose"},
 }
+ADDED = {"KernelRidge": {"fit_intercept"}}
 OTHER_DEFAULTS = {"GaussianNB": {"var_smoothing"}, "SelectKBest": {"score_func"}}
 
 
 def exemptions(model):
     if isinstance(model, core.Pipeline):
         return {"check_estimators_overwrite_params": "a pipeline fits the steps that it was given"}
+    if isinstance(model, core.Nystroem):
+        checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+        return dict.fromkeys(checks, "a weight is a row's chance to be drawn, and it is drawn once")
+    if isinstance(model, core.NuSVC):
+        return {"check_class_weight_classifiers": "nu keeps a margin however light a class is"}
     if model.accepts.pairwise:
         return {"check_estimators_nan_inf": "the check's rows have the wrong width, refused first"}
     return {}
@@ -42,20 +49,34 @@ def test_parameters_and_defaults_are_those_of_the_namesake(name):
     ours = inspect.signature(core.ESTIMATORS[name]).parameters
     theirs = inspect.signature(dict(all_estimators())[name]).parameters
     assert set(theirs) - set(ours) == LEFT_OUT.get(name, set())
-    for key in ours.keys() - OTHER_DEFAULTS.get(name, set()):
+    assert set(ours) - set(theirs) == ADDED.get(name, set())
+    for key in ours.keys() & theirs.keys() - OTHER_DEFAULTS.get(name, set()):
         assert (ours[key].default, ours[key].kind) == (theirs[key].default, theirs[key].kind)
 
 
 @pytest.mark.parametrize("model", every_estimator()[: len(core.ESTIMATORS)], ids=repr)
 def test_the_namesakes_methods_and_attributes_exist(model):
     X, y = data_for(model)
-    theirs = dict(all_estimators())[type(model).__name__](**model.get_params(deep=False))
+    name, params = type(model).__name__, model.get_params(deep=False)
+    theirs = dict(all_estimators())[name](
+        **{k: params[k] for k in params.keys() - ADDED.get(name, set())}
+    )
     if isinstance(model, core.GaussianNB):
         theirs.set_params(var_smoothing=1e-9)
     public = {name for name in dir(theirs.fit(X, y)) if not name.startswith("_")}
     routing = {name for name in public if name.endswith(("_request", "_routing", "_callbacks"))}
-    unused = {"probA_", "probB_", "unused_param", "nu", "epsilon"}
-    wanted = public - routing - unused - LEFT_OUT.get(type(model).__name__, set())
+    unused = {
+        "probA_",
+        "probB_",
+        "unused_param",
+        "nu",
+        "epsilon",
+        "C",
+        "class_weight",
+        "probability",
+        "random_state",
+    }
+    wanted = public - routing - unused - LEFT_OUT.get(name, set())
     model.fit(X, y)
     assert {name for name in wanted if hasattr(theirs, name) != hasattr(model, name)} == set()
 

@@ -5,11 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from core.numerics.arrays import Floats, Indices, Matrix
-from core.numerics.jit import compiled, compiled_sum
+from core.numerics.jit import compiled
 from core.numerics.kernels.operands import Layout, entry_cost
 from core.numerics.kernels.tiles import (
     RBF,
-    TILE_HEIGHT,
     TILE_WIDTH,
     Kernel,
     Packed,
@@ -18,6 +17,7 @@ from core.numerics.kernels.tiles import (
     tile_width,
 )
 from core.numerics.lanes import scratch
+from core.numerics.products import TILE_HEIGHT, dot
 
 _SINGLE = 2.0**-24  # the relative error of one rounding to single precision
 
@@ -92,14 +92,6 @@ def _sweep(
                 low, high = max(bounds[segment], left), min(bounds[segment + 1], left + width)
                 for output in range(weights.shape[0] if low < high else 0):
                     for r in range(height):
-                        sums[top + r, segment, output] += _dot(
+                        sums[top + r, segment, output] += dot(
                             tile[r, low - left : high - left], weights[output, low:high]
                         )
-
-
-@compiled_sum
-def _dot(a: Floats, b: Floats) -> float:
-    result = 0.0
-    for i in range(a.size):
-        result += a[i] * b[i]
-    return result

@@ -21,7 +21,6 @@ from core.numerics.kernels.tiles import (
     LINEAR,
     POLY,
     RBF,
-    TILE_HEIGHT,
     TILE_WIDTH,
     Kernel,
     Packed,
@@ -30,6 +29,7 @@ from core.numerics.kernels.tiles import (
     tile_width,
 )
 from core.numerics.lanes import scratch
+from core.numerics.products import TILE_HEIGHT, add_scaled
 from core.numerics.threads import map_ranges, thread_count
 
 _CACHED_COST = 0.4  # nanoseconds to read one cached value
@@ -142,7 +142,7 @@ class KernelGram:
         """Give reused columns a place in the cache, unused or held by a column no longer reused."""
         places = np.full(chosen.size, -1)
         capacity = min(int(self._budget / (8 * self._size)), self._size)
-        if not capacity:
+        if not capacity or not (self.cost > _DEAR or reused.any()):
             return places
         if not len(self._cache):
             self._cache = np.empty((capacity, self._size))
@@ -208,6 +208,36 @@ class GivenGram:
         return wanted
 
 
+class RepeatedGram:
+    """A matrix in which several variables stand for one row, whose values are computed once."""
+
+    def __init__(self, distinct: Gram, rows: Indices) -> None:
+        self._distinct, self._rows, self._size = distinct, rows, int(rows.max()) + 1
+        self.cost = distinct.cost
+
+    def take(self, chosen: Indices, budget: float) -> "RepeatedGram":
+        distinct, rows = np.unique(self._rows[chosen], return_inverse=True)
+        return RepeatedGram(self._distinct.take(distinct, budget), rows)
+
+    def block(self, chosen: Indices) -> Block:
+        return self._distinct.block(self._rows[chosen])
+
+    def add_columns(self, chosen: Indices, weights: Floats, reused: Mask, out: Floats) -> float:
+        merged = np.bincount(self._rows[chosen], weights).astype(float, copy=False)
+        moved, sums, wanted = (
+            np.flatnonzero(merged),
+            np.zeros(self._size),
+            np.zeros(self._size, bool),
+        )
+        wanted[self._rows[reused]] = True
+        cost = self._distinct.add_columns(moved, merged[moved], wanted, sums)
+        out += sums[self._rows]
+        return cost
+
+    def spare(self, wanted: float) -> float:
+        return self._distinct.spare(wanted)
+
+
 def _gather(matrix: Floats, rows: Indices, columns: Indices, values: Floats) -> None:
     """Fill the first rows of `values` from scattered cells of a matrix."""
     cost = 4 * rows.size * columns.size
@@ -237,7 +267,7 @@ def _fill_diagonal(kernel: Kernel, norms: Floats, diagonal: Floats) -> None:
         elif kernel.kind == LINEAR:
             diagonal[i] = norms[i]
         else:
-            diagonal[i] = z ** np.float64(kernel.degree) if kernel.kind == POLY else np.tanh(z)
+            diagonal[i] = z**kernel.degree if kernel.kind == POLY else np.tanh(z)
 
 
 @compiled
@@ -261,7 +291,7 @@ def _add_computed(
             height = min(TILE_HEIGHT, weights.size - top)
             fill_tile(kernel, rows, top, height, packed, left, width, cursors, left == start, tile)
             for r in range(height):
-                _add_scaled(tile[r], weights[top + r], out[left : left + width])
+                add_scaled(tile[r], weights[top + r], out[left : left + width])
                 if places[top + r] >= 0:
                     kept = keep[places[top + r], left:]
                     for c in range(width):
@@ -273,13 +303,7 @@ def _add_kept(
     cache: Floats, slots: Indices, weights: Floats, start: int, stop: int, out: Floats
 ) -> None:
     for i in range(slots.size):
-        _add_scaled(cache[slots[i], start:stop], weights[i], out[start:stop])
-
-
-@compiled
-def _add_scaled(values: Floats, weight: float, out: Floats) -> None:
-    for c in range(out.size):
-        out[c] += weight * values[c]
+        add_scaled(cache[slots[i], start:stop], weights[i], out[start:stop])
 
 
 @compiled

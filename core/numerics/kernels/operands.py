@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse, to_dense
 from core.numerics.jit import compiled, compiled_sum
-from core.numerics.kernels.tiles import GROUP, LINEAR, RBF, Kernel, Packed, Rows
+from core.numerics.kernels.tiles import COSINE, GROUP, LAPLACIAN, LINEAR, RBF, Kernel, Packed, Rows
 from core.numerics.lanes import BYTES
 
 _NO_INDICES = np.empty(0, np.intp)
@@ -26,11 +26,12 @@ class Layout:
     """How rows are prepared for a kernel against a reference matrix.
 
     The columns that many reference rows hold are kept dense, and centred where the result does
-    not depend on a shift. With the linear kernel it does, but only by terms that an intercept
-    absorbs: see `centre`.
+    not depend on a shift. With the linear kernel it does, so that is centred only for a caller
+    whose intercept `absorbs_shift`: see `centre`. The chi-squared kernels take no sparse rows.
     """
 
-    def __init__(self, kernel: Kernel, reference: Matrix) -> None:
+    def __init__(self, kernel: Kernel, reference: Matrix, absorbs_shift: bool = False) -> None:
+        kernel = kernel._replace(subtract=True) if kernel.kind > RBF else kernel
         self._dense_columns: Indices | None = None
         self._sparse_columns = _NO_INDICES
         self.width: int = reference.shape[1]
@@ -38,7 +39,7 @@ class Layout:
             self._choose_columns(kernel, reference)
         dense = self._dense_part(reference)
         self._centre = np.zeros(dense.shape[1])
-        if kernel.kind in (LINEAR, RBF) and len(dense):
+        if (kernel.kind == RBF or (kernel.kind == LINEAR and absorbs_shift)) and len(dense):
             # The median of a sample: one wild row would drag a mean away from all the others.
             sample = dense[:: len(dense) // 32 + 1]
             centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
@@ -64,6 +65,7 @@ class Layout:
 
     def rows(self, X: Matrix, kind: type[np.floating] = np.float64, scale: float = 1.0) -> Rows:
         """X as the row-by-row operand. Only a dense layout takes another `kind` or `scale`."""
+        X = unit_rows(X) if self.kernel.kind == COSINE else X
         source = self._dense_part(X)
         dense, norms = np.empty(source.shape, kind), np.empty(len(source), kind)
         _shift(source, self._centre, scale, self.kernel.subtract, dense, norms)
@@ -72,7 +74,8 @@ class Layout:
         X = sp.csr_array(X) if isinstance(X, np.ndarray) else X
         indptr = np.empty(len(dense) + 1, np.intp)
         indices, values = np.empty(X.nnz, np.intp), np.empty(X.nnz)
-        _keep_rare(X.indptr, X.indices, X.data, self._place, indptr, indices, values, norms)
+        rows = Rows(dense, indptr, indices, values, norms)
+        _keep_rare(X.indptr, X.indices, X.data, self._place, self.kernel.kind == LAPLACIAN, rows)
         return Rows(dense, indptr, indices[: indptr[-1]], values[: indptr[-1]], norms)
 
     def pack(self, rows: Rows) -> Packed:
@@ -147,6 +150,29 @@ def entry_cost(rows: Rows) -> float:
     return float(1.2 + 0.045 * rows.dense.shape[1] + 0.05 * stored)
 
 
+def unit_rows(X: Matrix) -> Matrix:
+    """Each row at length 1; one of zeros stays."""
+    X = X.astype(np.float64, order="C") if isinstance(X, np.ndarray) else X.astype(np.float64)
+    if isinstance(X, np.ndarray):
+        _normalise(np.arange(len(X) + 1) * X.shape[1], X.ravel())
+    else:
+        _normalise(X.indptr.astype(np.intp), X.data)
+    return X
+
+
+@compiled
+def _normalise(starts: Indices, values: Floats) -> None:
+    for i in range(starts.size - 1):
+        row, largest, squares = values[starts[i] : starts[i + 1]], 0.0, 0.0
+        for value in row:
+            largest = max(largest, abs(value))
+        for j in range(row.size if largest else 0):
+            row[j] /= largest  # so that no square overflows or vanishes
+            squares += row[j] * row[j]
+        for j in range(row.size if largest else 0):
+            row[j] /= np.sqrt(squares)
+
+
 @compiled_sum
 def _reach(X: Floats, centre: Floats) -> float:
     """The largest squared distance from the centre."""
@@ -178,17 +204,16 @@ def _keep_rare(
     columns: Array,
     data: Array,
     place: Indices,
-    indptr: Indices,
-    indices: Indices,
-    values: Floats,
-    norms: Floats,
+    manhattan: bool,
+    rows: Rows,
 ) -> None:
+    _, indptr, indices, values, norms = rows
     kept = indptr[0] = 0
     for i in range(norms.size):
         for p in range(starts[i], starts[i + 1]):
             column, value = place[columns[p]], np.float64(data[p])
             if column != _DENSE:
-                norms[i] += value * value
+                norms[i] += abs(value) if manhattan else value * value
             if column >= 0:
                 indices[kept], values[kept] = column, value
                 kept += 1

@@ -6,16 +6,37 @@ from typing import NamedTuple
 import numpy as np
 
 from core.numerics.arrays import Floats, Indices
-from core.numerics.jit import compiled
-from core.numerics.lanes import Lanes, if_greater, lane_count, load, power_of_two, store, zeros
+from core.numerics.jit import compiled, variable
+from core.numerics.lanes import (
+    Lanes,
+    absolute,
+    if_greater,
+    lane_count,
+    load,
+    power_of_two,
+    store,
+    zeros,
+)
+from core.numerics.products import TILE_HEIGHT, six_rows
 
-LINEAR, POLY, RBF, SIGMOID = range(4)
-KINDS = {"linear": LINEAR, "poly": POLY, "rbf": RBF, "sigmoid": SIGMOID}
+LINEAR, POLY, SIGMOID, COSINE, RBF, LAPLACIAN, CHI2, ADDITIVE_CHI2 = range(8)
+"""Those from RBF on are functions of a distance, and the others of an inner product."""
+KINDS = {
+    "linear": LINEAR,
+    "poly": POLY,
+    "polynomial": POLY,
+    "sigmoid": SIGMOID,
+    "cosine": COSINE,
+    "rbf": RBF,
+    "laplacian": LAPLACIAN,
+    "chi2": CHI2,
+    "additive_chi2": ADDITIVE_CHI2,
+}
 
-TILE_HEIGHT = 6  # six rows of running sums, and their operands, just fill AVX2's 16 registers
 TILE_WIDTH = 512
 GROUP = 64  # packed rows are padded to, and tiles start at, multiples of this
 _LOG2_E = 1 / math.log(2)
+_LEAST_NORMAL = 2.0**-1022
 
 
 class Kernel(NamedTuple):
@@ -24,9 +45,9 @@ class Kernel(NamedTuple):
     kind: int
     gamma: float = 1.0
     coef0: float = 0.0
-    degree: int = 1
+    degree: float = 1.0
     subtract: bool = False
-    """RBF only: take dense distances from differences, because the inner products would cancel."""
+    """Whether dense distances come from differences: for RBF, when inner products would cancel."""
 
 
 class Rows(NamedTuple):
@@ -37,7 +58,7 @@ class Rows(NamedTuple):
     indices: Indices
     values: Floats
     norms: Floats
-    """Squared lengths, without the dense part if the kernel subtracts."""
+    """Distances from 0 (for RBF, squared), without the dense part if the kernel subtracts."""
 
 
 class Packed(NamedTuple):
@@ -77,62 +98,44 @@ def fill_tile(
     over the packed rows goes left to right, and sets `fresh` on the tiles it starts with.
     """
     if height == TILE_HEIGHT and not kernel.subtract:
-        _six_rows(rows.dense, top, packed.panels, left, width, tile)
+        depth = rows.dense.shape[1]
+        strides = (left * depth, depth, lane_count(tile))
+        six_rows(rows.dense, top, packed.panels, strides, width, tile)
     else:
+        kind = kernel.kind if kernel.subtract else variable(LINEAR)
         for r in range(height):
-            _one_row(rows.dense, top + r, packed.panels, left, width, kernel.subtract, tile, r)
+            _one_row(kind, rows.dense, top + r, packed.panels, left, width, tile, r)
     for r in range(height):
         if rows.values.size:
-            _add_sparse(rows, top + r, packed, left, width, cursors, fresh, tile, r)
+            _add_sparse(kernel.kind, rows, top + r, packed, left, width, cursors, fresh, tile, r)
         _apply(kernel, rows.norms[top + r], packed.norms, left, width, tile, r * tile.shape[1])
 
 
 @compiled
-def _six_rows(dense: Floats, top: int, panels: Floats, left: int, width: int, tile: Floats) -> None:
-    depth, stride, lanes = dense.shape[1], tile.shape[1], lane_count(tile)
-    a0, a1, a2 = dense[top], dense[top + 1], dense[top + 2]
-    a3, a4, a5 = dense[top + 3], dense[top + 4], dense[top + 5]
-    for c in range(0, width, lanes):
-        panel = (left + c) * depth
-        s0 = s1 = s2 = s3 = s4 = s5 = zeros(tile)
-        for k in range(depth):
-            b = load(panels, panel + k * lanes)
-            s0, s1, s2 = s0 + b * a0[k], s1 + b * a1[k], s2 + b * a2[k]
-            s3, s4, s5 = s3 + b * a3[k], s4 + b * a4[k], s5 + b * a5[k]
-        store(tile, c, s0)
-        store(tile, c + stride, s1)
-        store(tile, c + 2 * stride, s2)
-        store(tile, c + 3 * stride, s3)
-        store(tile, c + 4 * stride, s4)
-        store(tile, c + 5 * stride, s5)
-
-
-@compiled
 def _one_row(
-    dense: Floats,
-    row: int,
-    panels: Floats,
-    left: int,
-    width: int,
-    subtract: bool,
-    tile: Floats,
-    r: int,
+    kind: int, dense: Floats, row: int, panels: Floats, left: int, width: int, tile: Floats, r: int
 ) -> None:
     depth, lanes = dense.shape[1], lane_count(tile)
     step = depth * lanes
-    # Minus half a squared distance stands in for the inner product when subtracting.
-    factor = -0.5 if subtract else 1.0
+    # Minus half a distance stands in for the inner product.
+    factor = 1.0 if kind == LINEAR else -0.5
     for c in range(0, width, 4 * lanes):
         s0 = s1 = s2 = s3 = zeros(tile)
         for k in range(depth):
             a, at = dense[row, k], (left + c) * depth + k * lanes
             b0, b1 = load(panels, at), load(panels, at + step)
             b2, b3 = load(panels, at + 2 * step), load(panels, at + 3 * step)
-            if subtract:
+            if kind == LINEAR:
+                s0, s1, s2, s3 = s0 + b0 * a, s1 + b1 * a, s2 + b2 * a, s3 + b3 * a
+            elif kind == RBF:
                 b0, b1, b2, b3 = b0 - a, b1 - a, b2 - a, b3 - a
                 s0, s1, s2, s3 = s0 + b0 * b0, s1 + b1 * b1, s2 + b2 * b2, s3 + b3 * b3
+            elif kind == LAPLACIAN:
+                s0, s1 = s0 + absolute(b0 - a), s1 + absolute(b1 - a)
+                s2, s3 = s2 + absolute(b2 - a), s3 + absolute(b3 - a)
             else:
-                s0, s1, s2, s3 = s0 + b0 * a, s1 + b1 * a, s2 + b2 * a, s3 + b3 * a
+                s0, s1 = s0 + _chi2_term(b0, a), s1 + _chi2_term(b1, a)
+                s2, s3 = s2 + _chi2_term(b2, a), s3 + _chi2_term(b3, a)
         at = r * tile.shape[1] + c
         store(tile, at, s0 * factor)
         store(tile, at + lanes, s1 * factor)
@@ -141,7 +144,13 @@ def _one_row(
 
 
 @compiled
+def _chi2_term(b: Lanes, a: float) -> Lanes:
+    return (b - a) * ((b - a) / (b + max(a, _LEAST_NORMAL)))
+
+
+@compiled
 def _add_sparse(
+    kind: int,
     rows: Rows,
     row: int,
     packed: Packed,
@@ -162,7 +171,11 @@ def _add_sparse(
                 at, high = (middle + 1, high) if packed.indices[middle] < left else (at, middle)
         while at < end and packed.indices[np.uintp(at)] < left + width:
             place = np.uintp(at)  # unsigned indices skip the test for counting from the end
-            tile[r, np.uintp(packed.indices[place] - left)] += value * packed.values[place]
+            other = packed.values[place]
+            shared = value * other
+            if kind == LAPLACIAN:  # half of what the two norms count and the distance does not
+                shared = (abs(value) + abs(other) - abs(value - other)) / 2
+            tile[r, np.uintp(packed.indices[place] - left)] += shared
             at += 1
         cursors[p] = at
 
@@ -173,18 +186,23 @@ def _apply(
 ) -> None:
     """Turn one row of inner products into kernel values."""
     lanes = lane_count(tile)
-    if kernel.kind == RBF:
-        rate = kernel.gamma * _LOG2_E
+    if kernel.kind >= RBF:
+        rate = 1.0 if kernel.kind == ADDITIVE_CHI2 else kernel.gamma * _LOG2_E
         # Two short loops overlap more iterations in the CPU than one long one.
         for c in range(0, width, lanes):
             z = (load(tile, start + c) * 2.0 - (load(norms, left + c) + norm)) * rate
             store(tile, start + c, if_greater(z, 0.0, 0.0, z))
-        for at in range(start, start + width, lanes):
+        for at in range(start, start + width * (kernel.kind != ADDITIVE_CHI2), lanes):
             store(tile, at, power_of_two(load(tile, at)))
-    elif kernel.kind != LINEAR:
+    elif kernel.kind == POLY and kernel.degree % 1:
+        row = tile[start // tile.shape[1]]
+        for c in range(width):
+            row[c] = (row[c] * kernel.gamma + kernel.coef0) ** kernel.degree
+    elif kernel.kind in (POLY, SIGMOID):
+        degree = int(kernel.degree)
         for at in range(start, start + width, lanes):
             z = load(tile, at) * kernel.gamma + kernel.coef0
-            store(tile, at, _power(z, kernel.degree) if kernel.kind == POLY else _tanh(z))
+            store(tile, at, _power(z, degree) if kernel.kind == POLY else _tanh(z))
 
 
 @compiled

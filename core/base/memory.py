@@ -1,0 +1,40 @@
+"""Refuses a fit whose kernel matrix cannot be held, before it is allocated."""
+
+from pathlib import Path
+
+from core.base.errors import TooLargeError
+
+_NEGLIGIBLE = 2**25
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def require_square_fits(side: int, copies: int = 1, room: float | None = None) -> None:
+    """Refuse square matrices of doubles that pass `room` bytes, by default what is free."""
+    needed = 8 * copies * side**2
+    if room is None:
+        room = _free_bytes() if needed > _NEGLIGIBLE else _NEGLIGIBLE
+    if needed > room:
+        raise TooLargeError(
+            f"This fit needs a {side:,} x {side:,} kernel matrix, which takes {_size(needed)}, and "
+            f"there is room for {_size(room)}. A Pipeline of Nystroem, with a few hundred "
+            "components, and a linear model approximates it without that matrix."
+        )
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def _free_bytes() -> float:
+    """The least of what the machine, the container and this process's own limits leave."""
+    import psutil
+
+    process = psutil.Process()
+    used, rooms = process.memory_info(), [psutil.virtual_memory().available]
+    if psutil.LINUX:
+        for limit, taken in ((psutil.RLIMIT_DATA, used.data), (psutil.RLIMIT_AS, used.vms)):
+            if (most := process.rlimit(limit)[0]) != psutil.RLIM_INFINITY:
+                rooms.append(most - taken)
+        texts = (path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists())
+        rooms += [int(text) - used.rss for text in texts if text.isdigit()]
+    return float(max(min(rooms), 0))

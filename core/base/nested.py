@@ -1,0 +1,88 @@
+"""What an estimator that holds others needs of them, whether they are ours or not."""
+
+import inspect
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from core.base.estimator import Estimator, clone
+from core.base.inputs import Accepts, NamedMatrix, check_values, read_matrix, require_at_least
+from core.base.rows import count_rows, take_rows
+from core.base.sklearn_protocol import describe_foreign
+from core.base.targets import Weights, weight_argument
+from core.numerics.arrays import Indices
+
+
+@runtime_checkable
+class Model(Protocol):
+    """Any estimator that keeps scikit-learn's conventions."""
+
+    def fit(self, *args: Any, **kwargs: Any) -> Any:
+        """Learn from rows."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name."""
+
+
+def accepts_of(model: Any) -> Accepts:
+    """What a model takes as X."""
+    return model.accepts if isinstance(model, Estimator) else Accepts(**describe_foreign(model)[1])
+
+
+def is_ours(model: Any) -> bool:
+    """Whether a model is ours through and through, so that all it takes is a matrix."""
+    children = model._children().values() if isinstance(model, Estimator) else None
+    return children is not None and all(is_ours(c) for c in children if hasattr(c, "fit"))
+
+
+def group_argument(model: Any, groups: Any) -> dict[str, Any]:
+    """The keyword that hands groups on to a model's `fit`, if it splits rows itself."""
+    takes = groups is not None and "groups" in inspect.signature(model.fit).parameters
+    return {"groups": groups} if takes else {}
+
+
+def checked_matrix(model: Any, X: Any) -> NamedMatrix | Any:
+    """X read once for all the parts of it that our model will get, and refused by its own rows."""
+    accepts = model.accepts
+    matrix, names = read_matrix(X, accepts)
+    check_values(matrix, accepts, names)
+    if accepts.least is not None:
+        require_at_least(matrix, accepts.least, names, model)
+    return matrix if names is None else NamedMatrix(matrix, names)
+
+
+class Fitter(NamedTuple):
+    """Fits copies of a model on parts of one set of rows."""
+
+    model: Any
+    X: Any
+    y: Any
+    weights: Weights
+    groups: Any
+    params: dict[str, Any]
+    """Further arguments of `fit`. One that has a value for each row is cut as the rows are."""
+
+    def fit(self, train: Indices) -> Any:
+        """A copy of the model, fitted on those rows."""
+        model, rows = clone(self.model), count_rows(self.X)
+        extra = {
+            name: take_rows(value, train) if np.shape(value)[:1] == (rows,) else value
+            for name, value in self.params.items()
+        }
+        extra |= weight_argument(model.fit, take_rows(self.weights, train))
+        extra |= group_argument(model, take_rows(self.groups, train))
+        model.fit(self.rows(train, train), take_rows(self.y, train), **extra)
+        return model
+
+    def rows(self, chosen: Indices, train: Indices) -> Any:
+        """Those rows of X, as a model that is fitted on the rows `train` takes them."""
+        return against(take_rows(self.X, chosen), self.columns(train))
+
+    def columns(self, train: Indices) -> Indices | None:
+        """The columns that such a model takes if they stand for rows, or else None."""
+        return train if accepts_of(self.model).pairwise else None
+
+
+def against(X: Any, columns: Indices | None) -> Any:
+    """Kernel values against some of the training rows; with None, X as it is."""
+    return X if columns is None else read_matrix(X, Accepts(sparse=True))[0][:, columns]

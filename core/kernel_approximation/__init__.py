@@ -1,0 +1,1 @@
+"""Feature maps that let a linear model stand in for a kernel."""

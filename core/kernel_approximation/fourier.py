@@ -1,0 +1,94 @@
+"""Random Fourier features."""
+
+import math
+from numbers import Real
+from typing import Annotated, Any, Literal, TypeAlias
+
+import numpy as np
+from annotated_types import Ge, Le
+
+from core.base.declaration import Finite, NonNegative, derived, estimator, fitted
+from core.base.inputs import Accepts
+from core.base.randomness import Seed, random_state
+from core.base.targets import Weights
+from core.numerics.arrays import Array, Floats, Matrix
+from core.numerics.feature_maps import Waves
+from core.pairwise.kernels import scaled_gamma
+from core.roles.transformers import Transformer
+
+Components: TypeAlias = Annotated[int, Ge(1), Le(1_000_000)]
+
+_ROWS = Accepts(sparse=True)
+
+
+@estimator
+class FourierSampler(Transformer):
+    """A subclass draws frequencies from its kernel's spectrum."""
+
+    n_components: Components = 100
+    """How many features to make. The error falls as one over its square root."""
+    random_state: Seed = None
+    """The seed of the random frequencies."""
+
+    random_weights_: Array = fitted()
+    """The frequency of each feature along each column."""
+    random_offset_: Array = fitted()
+    """The phase of each feature."""
+
+    def _frequencies(self, draw: Any, X: Matrix, weights: Weights) -> Floats:
+        raise NotImplementedError
+
+    def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
+        draw = random_state(self.random_state)
+        with np.errstate(over="ignore"):
+            self.random_weights_ = self._frequencies(draw, X, weights).astype(X.dtype, copy=False)
+        self.random_offset_ = draw.uniform(0, 2 * np.pi, self.n_components).astype(X.dtype)
+
+    @derived
+    def _waves(self) -> Waves:
+        return Waves(self.random_weights_, self.random_offset_)
+
+    def _names_out(self, names: Array) -> Array:
+        return self._numbered(self.random_offset_.size)
+
+
+@estimator
+class RBFSampler(FourierSampler):
+    """Random waves whose inner products approximate the RBF kernel."""
+
+    gamma: Literal["scale"] | NonNegative = 1.0
+    """The kernel's rate. "scale" is 1 over the columns and the variance of X."""
+
+    @property
+    def accepts(self) -> Accepts:
+        return _ROWS
+
+    def _frequencies(self, draw: Any, X: Matrix, weights: Weights) -> Floats:
+        gamma = scaled_gamma(X, weights) if isinstance(self.gamma, str) else self.gamma
+        frequencies: Floats = draw.standard_normal((X.shape[1], self.n_components))
+        frequencies *= (2.0 * gamma) ** 0.5
+        return frequencies
+
+    def _transform(self, X: Matrix) -> Array:
+        return self._waves(X)
+
+
+@estimator
+class SkewedChi2Sampler(FourierSampler):
+    """Random waves whose inner products approximate the skewed chi-squared kernel."""
+
+    skewedness: Finite = 1.0
+    """What is added to each value before its logarithm; values must lie above its negative."""
+
+    @property
+    def accepts(self) -> Accepts:
+        known = isinstance(self.skewedness, Real)  # scikit-learn asks before parameters are checked
+        return Accepts(least=math.nextafter(-self.skewedness, math.inf) if known else None)
+
+    def _frequencies(self, draw: Any, X: Matrix, weights: Weights) -> Floats:
+        # The inverse distribution function of the spectrum, which is a hyperbolic secant.
+        uniform: Floats = draw.random_sample((X.shape[1], self.n_components))
+        return np.log(np.tan(np.pi / 2 * uniform)) / np.pi
+
+    def _transform(self, X: Matrix) -> Array:
+        return self._waves(X, lambda block: np.log(np.add(block, self.skewedness, dtype=float)))

@@ -1,0 +1,200 @@
+"""Two ways to find a Newton step that keeps a model's tie: from the Hessian, or from products."""
+
+import itertools
+import math
+
+import numpy as np
+
+from core.numerics.arrays import Floats, Indices, NonFiniteError
+from core.numerics.jit import compiled
+from core.numerics.linear.design import BIAS, LEVEL, Design
+from core.numerics.products import add_scaled, dot
+
+SMALL_SYSTEM = 64
+"""Up to this size, a call of LAPACK costs more than its speed saves."""
+
+
+class Hessian:
+    """A loss's Hessian. With one output it is updated by the rows whose curvature has changed."""
+
+    def __init__(self, design: Design) -> None:
+        self._design, self._curvature = design, np.zeros(design.rows)
+        self._matrix, self._peak = np.zeros((design.width + 2,) * 2), np.zeros(design.width + 2)
+
+    def at(self, curvature: Floats) -> Floats:
+        """The matrix over all outputs' models, laid end to end. It is good until the next call."""
+        outputs, size = curvature.shape[1], self._design.width + 2
+        if outputs == 1:
+            return self._updated(curvature.ravel())
+        whole, rows = (
+            np.zeros((outputs, size, outputs, size)),
+            np.flatnonzero(curvature.any(axis=1)),
+        )
+        own = np.ascontiguousarray(curvature[rows].T)
+        shares, held = own / own.sum(axis=0), (own > 0).astype(float)
+        for a, b in zip(*np.nonzero(np.triu(held @ held.T, 1)), strict=True):
+            block = self._design.gram(own[a] * shares[b], rows)
+            for m, n in itertools.product((a, b), repeat=2):
+                whole[m, :BIAS, n, :BIAS] += block if m == n else -block
+        return whole.reshape(outputs * size, -1)
+
+    def _updated(self, curvature: Floats) -> Floats:
+        change = np.empty_like(curvature)
+        changed, held = note_changes(curvature, self._curvature, change)
+        if not changed:
+            return self._matrix
+        if changed >= held or not _absorb(self._design.gram(change), self._peak, self._matrix):
+            self._matrix[:], self._peak[:] = 0, 0
+            _absorb(self._design.gram(curvature), self._peak, self._matrix)
+        return self._matrix
+
+
+def solve_tied(
+    matrix: Floats, ridge: Floats, gradient: Floats, tie: Floats
+) -> tuple[Floats, float]:
+    """The step to a quadratic's minimum that keeps each output's tie, and the last's multiplier.
+
+    The quadratic's Hessian is the matrix, with `ridge` added to the diagonal of each output.
+    """
+    size = gradient.size + gradient.size // tie.size
+    system, right, scale = np.zeros((size, size)), np.zeros(size), np.empty(size)
+    if not math.isfinite(along := pose_system(matrix, ridge, gradient, tie, system, right, scale)):
+        raise NonFiniteError
+    if size <= SMALL_SYSTEM:
+        eliminate(system, right)
+    solved = (right if size <= SMALL_SYSTEM else np.linalg.solve(system, right)) * scale
+    return solved[: gradient.size], solved[-1] - along
+
+
+def conjugate_gradients(
+    design: Design,
+    curvature: Floats,
+    penalty: Floats,
+    gradient: Floats,
+    accuracy: float,
+    most: float,
+) -> tuple[Floats, int]:
+    """The Newton step, to a residual of `accuracy` times the gradient, and the products taken.
+
+    The tie is kept by projection, as in Gould, Hribar and Nocedal (2001).
+    """
+    # A full diagonal scaling spreads the eigenvalues that the penalty alone would leave at 1.
+    diagonal = design.gather(curvature, squared=True)
+    diagonal[:, :LEVEL] *= 0.01
+    inverse = 1 / np.maximum(diagonal + penalty, 1e-3)
+    tied = np.flatnonzero(design.tie)
+
+    def descent(residual: Floats) -> Floats:
+        for _ in range(1 + design.is_centred):  # again, for what rounding leaves of an offset
+            _project(tied, design.tie, inverse, residual)
+        return inverse * residual
+
+    step, residual = np.zeros_like(gradient), -gradient
+    direction = descent(residual)
+    gradient[:] = -residual  # as in `pose_system`
+    size = first = dot(residual.ravel(), direction.ravel())
+    if not math.isfinite(first + diagonal.sum()):
+        raise NonFiniteError
+    products = 0
+    while size > accuracy**2 * first and products < min(2 * gradient.size + 10, most):
+        products += 1
+        bent = design.curve(curvature, direction)
+        bent += penalty * direction
+        length = size / dot(bent.ravel(), direction.ravel())
+        add_scaled(direction.ravel(), length, step.ravel())
+        add_scaled(bent.ravel(), -length, residual.ravel())
+        scaled = descent(residual)
+        size, before = dot(residual.ravel(), scaled.ravel()), size
+        add_scaled(direction.ravel(), size / before, scaled.ravel())
+        direction = scaled
+    return step, products
+
+
+@compiled
+def _project(tied: Indices, tie: Floats, metric: Floats, residual: Floats) -> None:
+    for m in range(len(residual)):
+        along = squares = 0.0
+        for j in tied:
+            along += metric[m, j] * tie[j] * residual[m, j]
+            squares += metric[m, j] * tie[j] ** 2
+        for j in tied:
+            residual[m, j] -= along / squares * tie[j]
+
+
+@compiled
+def note_changes(new: Floats, old: Floats, change: Floats) -> tuple[int, int]:
+    """Set `change` and bring `old` up to date; return how many changed, and how many are not 0."""
+    changed = held = 0
+    for i in range(new.size):
+        change[i], old[i] = new[i] - old[i], new[i]
+        changed, held = changed + (change[i] != 0), held + (new[i] != 0)
+    return changed, held
+
+
+@compiled
+def _absorb(change: Floats, peak: Floats, matrix: Floats) -> bool:
+    """Whether the sum is sound: taking a far row out leaves rounding that can swamp the rest."""
+    sound = True
+    for i in range(len(change)):
+        add_scaled(change[i], 1.0, matrix[i, :BIAS])
+        peak[i] = max(peak[i], matrix[i, i])
+        sound &= peak[i] <= 1e8 * matrix[i, i]
+    return sound
+
+
+@compiled
+def pose_system(
+    matrix: Floats,
+    ridge: Floats,
+    gradient: Floats,
+    tie: Floats,
+    system: Floats,
+    right: Floats,
+    scale: Floats,
+) -> float:
+    """The conditions for the minimum, scaled so that no unit matters.
+
+    The gradient loses its part along the tie, which does not vanish at the minimum and would leave
+    its rounding in the step. Returns the last output's multiple of the tie, or NaN on overflow.
+    """
+    size, along, poison = gradient.size, 0.0, 0.0
+    for i in range(size):
+        diagonal = matrix[i, i] + ridge[i % tie.size]
+        scale[i] = 1 / np.sqrt(diagonal) if diagonal > 0 else 1.0
+        poison += 0.0 * (diagonal + gradient[i])
+    for i in range(size):
+        for j in range(size):
+            system[i, j] = matrix[i, j] * scale[i] * scale[j]
+        # Columns that repeat leave the matrix singular but for rounding, hence the 1e-14.
+        system[i, i] += ridge[i % tie.size] * scale[i] ** 2 + 1e-14
+    for row in range(size, len(system)):
+        first, squares, along = (row - size) * tie.size, 0.0, 0.0
+        for j in range(tie.size):
+            squares += (tie[j] * scale[first + j]) ** 2
+            along += tie[j] * scale[first + j] ** 2 * gradient[first + j]
+        scale[row], along = 1 / np.sqrt(squares), along / squares
+        for j in range(tie.size):
+            i = first + j
+            system[row, i] = system[i, row] = tie[j] * scale[i] * scale[row]
+            gradient[i] -= along * tie[j]
+            right[i] = -gradient[i] * scale[i]
+    return along + poison
+
+
+@compiled
+def eliminate(system: Floats, right: Floats) -> None:
+    """Turn `right` into the solution, by Gaussian elimination with partial pivoting."""
+    size = right.size
+    for k in range(size):
+        pivot = k
+        for i in range(k + 1, size):
+            pivot = i if abs(system[i, k]) > abs(system[pivot, k]) else pivot
+        for j in range(k, size if pivot != k else k):
+            system[k, j], system[pivot, j] = system[pivot, j], system[k, j]
+        right[k], right[pivot] = right[pivot], right[k]
+        for i in range(k + 1, size):
+            factor = -system[i, k] / system[k, k]
+            add_scaled(system[k, k + 1 :], factor, system[i, k + 1 :])
+            right[i] += factor * right[k]
+    for k in range(size - 1, -1, -1):
+        right[k] = (right[k] - dot(system[k, k + 1 :], right[k + 1 :])) / system[k, k]

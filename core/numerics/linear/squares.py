@@ -1,0 +1,136 @@
+"""Minimises half the squared length of the weights plus a loss.
+
+Newton's method takes few steps on any data, but each needs the Hessian, or many products with it.
+Where that is dear, coordinate descent on the dual goes first, for as long as it is the cheaper.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from core.numerics.arrays import Floats, NonFiniteError
+from core.numerics.linear.coordinates import DualDescent
+from core.numerics.linear.design import LEVEL, Design
+from core.numerics.linear.hessians import Hessian, conjugate_gradients, note_changes, solve_tied
+from core.numerics.linear.losses import Loss, evaluate
+from core.numerics.linear.steps import advance, is_small, solve_small
+
+CHEAP_PASSES = 40
+"""Where the Hessian costs no more than this many products, nothing else is tried."""
+_LARGEST_SYSTEM = 2500
+
+
+class Stop(NamedTuple):
+    """When a solver stops, and whom it tells how far it is."""
+
+    tol: float
+    max_steps: int
+    report: Callable[[float], None]
+
+    def note(self, remaining: float, wanted: float) -> None:
+        """Report how far a measure has fallen from 1 towards what is wanted, on a log scale."""
+        if 0 < wanted < remaining < 1:
+            self.report(math.log(remaining) / math.log(wanted))
+
+
+class LinearSolution(NamedTuple):
+    """A row of weights, and an intercept, for each output."""
+
+    weights: Floats
+    intercepts: Floats
+    steps: int
+    converged: bool
+
+    @classmethod
+    def of(cls, design: Design, model: Floats, steps: int, converged: bool) -> "LinearSolution":
+        """A solver's model in the terms of X as it was given."""
+        weights = model[:, :LEVEL]
+        intercepts = model[:, LEVEL] - (weights * design.centre).sum(axis=1)
+        return cls(weights, intercepts * bool(design.scaling), steps, converged)
+
+
+def hessian_passes(design: Design, loss: Loss) -> float:
+    """Roughly what a solution from the Hessian costs, in products with X; infinite if too large."""
+    outputs = loss.pull.shape[1]
+    size, steps = outputs * (design.width + 3), 40 if loss.has_kink else 8
+    if size > _LARGEST_SYSTEM:
+        return math.inf
+    cost = 2 * design.gram_cost + steps * size**2 * (15 + size / 30)
+    return float(cost / (design.pass_cost + 40_000) / outputs)
+
+
+def minimise(design: Design, loss: Loss, stop: Stop) -> LinearSolution:
+    """The solution, as near as `stop` asks."""
+    model = np.zeros((loss.pull.shape[1], design.width + 2))
+    if is_small(design, loss):
+        return LinearSolution.of(
+            design, model, *solve_small(design, loss, model, stop.tol, stop.max_steps)
+        )
+    passes, steps = hessian_passes(design, loss), 0
+    budget = passes / 2 if passes > CHEAP_PASSES else 0.0
+    # On more dense rows than columns the dual is badly conditioned, and the smooth primal is not.
+    suits_dual = loss.has_kink or design.X.size < 2 * design.width**2
+    if budget and suits_dual and not design.is_centred:
+        descent = DualDescent(design, loss, model)
+        steps, converged = descent.run(stop.tol, stop.max_steps, min(budget / 2, 500), stop.note)
+        if converged or steps >= stop.max_steps:
+            return LinearSolution.of(design, model, steps, converged)
+        budget = budget if budget == math.inf else 0.0
+    steps, converged = _Newton(design, loss, model, budget).run(stop, steps)
+    return LinearSolution.of(design, model, steps, converged)
+
+
+class _Newton:
+    def __init__(self, design: Design, loss: Loss, model: Floats, budget: float) -> None:
+        """Steps come from products with the Hessian until there have been `budget` of them."""
+        self._design, self._loss, self._model, self._budget = design, loss, model, budget
+        self._penalty = np.ones(design.width + 2)
+        self._penalty[LEVEL] = 0
+        self._scores = design.scores(model) if model.any() else np.zeros(loss.pull.shape)
+        self._pull, self._pulled = np.zeros(loss.pull.size), np.zeros(model.shape)
+
+    @cached_property
+    def _hessian(self) -> Hessian:
+        return Hessian(self._design)
+
+    def run(self, stop: Stop, steps: int) -> tuple[int, bool]:
+        """Improve the model in place; return the count of steps, and whether it converged."""
+        loss, model, scores = self._loss, self._model, self._scores
+        value, progress = evaluate(loss, scores, scores, 0.0)[0], 1.0
+        while steps < stop.max_steps:
+            steps += 1
+            step, gradient = self._step(progress)
+            moved = self._design.scores(step)
+            value, progress, error = advance(
+                loss, model, scores, gradient, step, moved, value, stop.tol
+            )
+            if not math.isfinite(progress):
+                raise NonFiniteError
+            if not error:
+                return steps, True
+            stop.note(error, stop.tol)
+        return steps, False
+
+    def _step(self, progress: float) -> tuple[Floats, Floats]:
+        design, loss = self._design, self._loss
+        change = np.empty(loss.pull.shape)
+        changed, held = note_changes(loss.pull.ravel(), self._pull, change.ravel())
+        if 4 * changed < held:
+            self._pulled += design.gather(change)
+        else:
+            self._pulled = design.gather(loss.pull)
+        gradient = self._penalty * self._model - self._pulled
+        if self._budget > 0:
+            accuracy = min(max(progress**0.25, 0.01), 0.1)
+            step, products = conjugate_gradients(
+                design, loss.curvature, self._penalty, gradient, accuracy, min(self._budget, 5000)
+            )
+            self._budget -= products
+        if self._budget <= 0:
+            matrix = self._hessian.at(loss.curvature)
+            step = solve_tied(matrix, self._penalty, gradient.ravel(), design.tie)[0]
+            step = step.reshape(gradient.shape)
+        return step, gradient

@@ -1,0 +1,343 @@
+"""Matrix products in register tiles, on the shared pool, which BLAS threads would contend with."""
+
+import numpy as np
+
+from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
+from core.numerics.finite import require_finite
+from core.numerics.jit import compiled, compiled_sum
+from core.numerics.lanes import BYTES, DOUBLES, Lanes, flat, lane_count, load, scratch, store, zeros
+from core.numerics.threads import map_ranges
+
+TILE_HEIGHT = 6  # six rows of running sums, and their operands, just fill AVX2's 16 registers
+_TILE_WIDTH = 512
+_CACHED_VALUES = 24_576  # what is read again and again is kept to this, for the level-2 cache
+_FEW = 4  # fewer columns than this are multiplied one at a time
+
+
+class Multiplier:
+    """Multiplies rows, dense or sparse, by a fixed matrix and adds a fixed row.
+
+    Sums are in doubles, unless the matrix and dense rows are both single.
+    """
+
+    def __init__(self, matrix: Array, bias: Array | None = None) -> None:
+        self.width: int = matrix.shape[1]
+        self._single = matrix.dtype == np.float32 and self.width >= _FEW
+        self._panels: dict[type, Array] = {}
+        if self.width < _FEW:
+            matrix = matrix.T
+        elif self.width < DOUBLES:
+            matrix = np.concatenate((matrix, np.zeros((len(matrix), DOUBLES - self.width))), axis=1)
+        self._matrix = np.require(matrix, np.float64, ["C", "W"])
+        kind = np.float32 if self._single else np.float64
+        self._bias: Array = np.zeros(self.width, kind) if bias is None else np.array(bias, kind)
+
+    def __call__(self, X: Matrix, kind: type | np.dtype = np.float64) -> Array:
+        """The product. Raises `NonFiniteError` unless it is finite, and so X is too."""
+        out = np.empty((X.shape[0], self.width), kind)
+
+        def part(start: int, stop: int) -> None:
+            self.fill(X, start, out[start:stop])
+            require_finite(out[start:stop])
+
+        map_ranges(part, len(out), self.cost(X), multiple=TILE_HEIGHT)
+        return out
+
+    def winners(self, X: Matrix) -> Indices:
+        """The column with the largest product in each row; of several, the first."""
+        out = np.empty(X.shape[0], np.intp)
+
+        def part(start: int, stop: int) -> None:
+            scores = np.empty((stop - start, self.width))
+            self.fill(X, start, scores)
+            if not first_largest(scores, out[start:stop]):
+                raise NonFiniteError
+
+        cost, longest = self.cost(X) + len(out) * self.width, max(2**17 // self.width, 1)
+        map_ranges(part, len(out), cost, multiple=TILE_HEIGHT, longest=longest)
+        return out
+
+    def precision(self, X: Matrix) -> type:
+        """The type that the sums for X are in."""
+        single = self._single and isinstance(X, np.ndarray) and X.dtype == np.float32
+        return np.float32 if single else np.float64
+
+    def cost(self, X: Matrix) -> float:
+        """Roughly the nanoseconds that the product takes."""
+        dense = isinstance(X, np.ndarray)
+        return float(X.size * (0.3 + 0.045 * self.width if dense else 1.5 + 0.3 * self.width))
+
+    def fill(self, X: Matrix, start: int, out: Array) -> None:
+        """Set `out` to the product of X's rows from `start` on, on the calling thread."""
+        few, matrix, bias = self.width < _FEW, self._matrix, self._bias
+        if not isinstance(X, np.ndarray):
+            multiply = _sparse_by_few if few else _sparse_by_many
+            multiply(X.indptr[start:], X.indices, X.data, matrix, bias, out)
+        elif few:
+            _dense_by_few(np.ascontiguousarray(X[start : start + len(out)]), matrix, bias, out)
+        else:
+            panels = self._packed(self.precision(X))
+            _dense_by_many(np.ascontiguousarray(X[start : start + len(out)]), panels, bias, out)
+
+    def _packed(self, kind: type) -> Array:
+        if kind not in self._panels:
+            (depth, width), lanes = self._matrix.shape, BYTES // np.dtype(kind).itemsize
+            padded = np.zeros((depth, -(-width // (4 * lanes)) * 4 * lanes), kind)
+            padded[:, :width] = self._matrix
+            self._panels[kind] = np.ascontiguousarray(
+                padded.reshape(depth, -1, lanes).swapaxes(0, 1)
+            )
+        return self._panels[kind]
+
+
+def scatter(X: Matrix, rows: Indices, weights: Floats, centre: Floats) -> Floats:
+    """The sum of `weights[i] * outer(v, v)`, where `v` is `X[rows[i]] - centre` and then a 1.
+
+    A sparse X is taken as it is: its `centre` must be 0.
+    """
+    size = X.shape[1] + 1
+    dense = isinstance(X, np.ndarray)
+
+    def part(start: int, stop: int) -> Floats:
+        shifted, panels, sums = scatter_buffers(size, dense * (stop - start))
+        own, factors = rows[start:stop], weights[start:stop]
+        if dense:
+            add_scatter(X, own, factors, centre, shifted, panels, sums)
+        else:
+            _scatter_sparse(X.indptr, X.indices, X.data, own, factors, size - 1, sums)
+        return sums
+
+    each = size * (0.6 + 0.025 * size) if dense else (X.nnz / X.shape[0] + 2) ** 2 / 2
+    first, *rest = map_ranges(part, rows.size, rows.size * each, most=2 if size > 400 else 8)
+    whole = np.empty((size, size))
+    mirror(sum(rest, first), whole)
+    return whole
+
+
+def scatter_buffers(size: int, rows: int) -> tuple[Floats, Floats, Floats]:
+    """The last three arguments of `add_scatter`, for a result of this size."""
+    padded, depth = -(-size // 24) * 24, min(rows, 128)  # whole tiles, and whole lanes
+    panels = np.empty((padded // DOUBLES, depth, DOUBLES))
+    return np.zeros((depth, padded)), panels, np.zeros((padded, padded))
+
+
+@compiled
+def six_rows(
+    A: Array, top: int, panels: Floats, strides: tuple[int, int, int], width: int, tile: Floats
+) -> None:
+    """Set `tile[r, c]` to row `top + r` of A times column `c` of B, for six rows.
+
+    With `strides` as (first, across, down), the lanes from `B[k, c]` on stand in `panels` at
+    `first + c * across + k * down`.
+    """
+    depth, stride, lanes = A.shape[1], tile.shape[1], lane_count(tile)
+    first, across, down = strides
+    a0, a1, a2, a3, a4, a5 = A[top], A[top + 1], A[top + 2], A[top + 3], A[top + 4], A[top + 5]
+    for c in range(0, width, lanes):
+        panel = first + c * across
+        s0 = s1 = s2 = s3 = s4 = s5 = zeros(tile)
+        for k in range(depth):
+            b = load(panels, panel + k * down)
+            s0, s1, s2 = s0 + b * a0[k], s1 + b * a1[k], s2 + b * a2[k]
+            s3, s4, s5 = s3 + b * a3[k], s4 + b * a4[k], s5 + b * a5[k]
+        store(tile, c, s0)
+        store(tile, c + stride, s1)
+        store(tile, c + 2 * stride, s2)
+        store(tile, c + 3 * stride, s3)
+        store(tile, c + 4 * stride, s4)
+        store(tile, c + 5 * stride, s5)
+
+
+@compiled
+def _one_row(
+    A: Array, row: int, panels: Floats, first: int, width: int, tile: Floats, r: int
+) -> None:
+    depth, lanes = A.shape[1], lane_count(tile)
+    step = depth * lanes
+    for c in range(0, width, 4 * lanes):
+        s0 = s1 = s2 = s3 = zeros(tile)
+        for k in range(depth):
+            a, at = A[row, k], first + c * depth + k * lanes
+            s0, s1 = s0 + load(panels, at) * a, s1 + load(panels, at + step) * a
+            s2, s3 = s2 + load(panels, at + 2 * step) * a, s3 + load(panels, at + 3 * step) * a
+        _store_four(tile, r * tile.shape[1] + c, s0, s1, s2, s3)
+
+
+@compiled_sum
+def dot(a: Array, b: Array) -> float:
+    """The inner product, in doubles."""
+    result = 0.0
+    for i in range(a.size):
+        result += np.float64(a[i]) * b[i]
+    return result
+
+
+@compiled
+def sparse_dot(indices: Array, data: Array, start: int, stop: int, b: Array) -> float:
+    """The inner product with the stored values from `start` to `stop`."""
+    # Two sums overlap in the CPU. Left to vectorise, the loop would use gathers, which are slower.
+    even = odd = 0.0
+    p, last, one = np.uintp(start), np.uintp(stop), np.uintp(1)
+    while p + one < last:
+        even += data[p] * b[np.uintp(indices[p])]
+        odd += data[p + one] * b[np.uintp(indices[p + one])]
+        p += one + one
+    return even + odd + (data[p] * b[np.uintp(indices[p])] if p < last else 0.0)
+
+
+@compiled
+def add_scaled(values: Array, weight: float, out: Floats) -> None:
+    """Add a multiple of the values to `out`."""
+    for c in range(out.size):
+        out[c] += weight * values[c]
+
+
+@compiled
+def first_largest(scores: Floats, out: Indices) -> bool:
+    """Set each row's place of its largest score; return whether all are finite."""
+    for i in range(out.size):
+        row, best, top = scores[i], 0, scores[i, 0]
+        for c in range(1, row.size):
+            best, top = (c if row[c] > top else best), max(row[c], top)
+        out[i] = best
+    bad = False
+    for score in flat(scores):
+        bad |= not abs(score) < np.inf
+    return not bad
+
+
+@compiled
+def _dense_by_many(X: Array, panels: Floats, bias: Floats, out: Array) -> None:
+    tile, (count, depth) = scratch(panels, TILE_HEIGHT, _TILE_WIDTH), X.shape
+    lanes = lane_count(tile)
+    step = min(max(_CACHED_VALUES // max(depth, 1) // 32, 1) * 4 * lanes, _TILE_WIDTH)
+    for band in range(0, count, 32 * TILE_HEIGHT):
+        for left in range(0, bias.size, step):
+            width = min(step, bias.size - left)
+            for top in range(band, min(band + 32 * TILE_HEIGHT, count), TILE_HEIGHT):
+                height = min(TILE_HEIGHT, count - top)
+                if height == TILE_HEIGHT:
+                    six_rows(X, top, panels, (left * depth, depth, lanes), width, tile)
+                for r in range(height):
+                    if height < TILE_HEIGHT:
+                        _one_row(X, top + r, panels, left * depth, width, tile, r)
+                    _add_bias(tile[r], bias[left : left + width], out[top + r, left:])
+
+
+@compiled
+def _dense_by_few(X: Array, columns: Floats, bias: Floats, out: Array) -> None:
+    for i in range(len(out)):
+        for c in range(bias.size):
+            out[i, c] = dot(X[i], columns[c]) + bias[c]
+
+
+@compiled
+def _sparse_by_few(
+    indptr: Array, indices: Array, data: Array, columns: Floats, bias: Floats, out: Array
+) -> None:
+    for i in range(len(out)):
+        for c in range(bias.size):
+            out[i, c] = sparse_dot(indices, data, indptr[i], indptr[i + 1], columns[c]) + bias[c]
+
+
+@compiled
+def _sparse_by_many(
+    indptr: Array, indices: Array, data: Array, matrix: Floats, bias: Floats, out: Array
+) -> None:
+    tile, stride = scratch(matrix, 1, _TILE_WIDTH), matrix.shape[1]
+    for left in range(0, bias.size, _TILE_WIDTH - DOUBLES):
+        # Lanes that would pass the end of a row are moved back, over some that are done.
+        left = min(left, stride - DOUBLES)
+        width = min(_TILE_WIDTH - DOUBLES, stride - left)
+        for i in range(len(out)):
+            first, last, c = np.uintp(indptr[i]), np.uintp(indptr[i + 1]), 0
+            while c + 4 * DOUBLES <= width:
+                s0 = s1 = s2 = s3 = zeros(tile)
+                for p in range(first, last):
+                    at, a = np.intp(indices[p]) * stride + left + c, data[p]
+                    s0, s1 = s0 + load(matrix, at) * a, s1 + load(matrix, at + DOUBLES) * a
+                    s2 = s2 + load(matrix, at + 2 * DOUBLES) * a
+                    s3 = s3 + load(matrix, at + 3 * DOUBLES) * a
+                _store_four(tile, c, s0, s1, s2, s3)
+                c += 4 * DOUBLES
+            while c < width:
+                c, s0 = min(c, width - DOUBLES), zeros(tile)
+                for p in range(first, last):
+                    s0 = s0 + load(matrix, np.intp(indices[p]) * stride + left + c) * data[p]
+                store(tile, c, s0)
+                c += DOUBLES
+            _add_bias(tile[0], bias[left : left + width], out[i, left:])
+
+
+@compiled
+def _store_four(tile: Floats, at: int, s0: Lanes, s1: Lanes, s2: Lanes, s3: Lanes) -> None:
+    store(tile, at, s0)
+    store(tile, at + lane_count(tile), s1)
+    store(tile, at + 2 * lane_count(tile), s2)
+    store(tile, at + 3 * lane_count(tile), s3)
+
+
+@compiled
+def _add_bias(sums: Floats, bias: Floats, out: Array) -> None:
+    for c in range(bias.size):
+        out[c] = sums[c] + bias[c]
+
+
+@compiled
+def mirror(lower: Floats, out: Floats) -> None:
+    """Fill a symmetric matrix from a lower triangle."""
+    for i in range(len(out)):
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = lower[i, j]
+
+
+@compiled
+def add_scatter(
+    X: Array,
+    rows: Indices,
+    weights: Floats,
+    centre: Floats,
+    shifted: Floats,
+    panels: Floats,
+    sums: Floats,
+) -> None:
+    """Add `scatter` of dense rows to the lower triangle of `sums`, a block of rows at a time."""
+    tile, columns = scratch(panels, TILE_HEIGHT, _TILE_WIDTH), X.shape[1]
+    depth, padded = shifted.shape
+    for first in range(0, rows.size, max(depth, 1)):
+        count = min(depth, rows.size - first)
+        for k in range(count):
+            source, target = X[rows[first + k]], shifted[k]
+            for j in range(columns):
+                target[j] = source[j] - centre[j]
+            target[columns] = 1.0
+            for j in range(0, columns + 1, DOUBLES):
+                weighted = load(shifted, k * padded + j) * weights[first + k]
+                store(panels, j * depth + k * DOUBLES, weighted)
+        across = shifted[:count].T
+        for left in range(0, columns + 1, 192):
+            for top in range(left, columns + 1, TILE_HEIGHT):
+                width = min(top + TILE_HEIGHT, columns + 1, left + 192) - left
+                six_rows(across, top, panels, (left * depth, depth, DOUBLES), width, tile)
+                for r in range(TILE_HEIGHT):
+                    add_scaled(tile[r], 1.0, sums[top + r, left : left + width])
+
+
+@compiled
+def _scatter_sparse(
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    rows: Indices,
+    weights: Floats,
+    last: int,
+    sums: Floats,
+) -> None:
+    for k in range(rows.size):
+        start, stop = np.uintp(indptr[rows[k]]), np.uintp(indptr[rows[k] + 1])
+        sums[last, last] += weights[k]
+        for p in range(start, stop):
+            value, target = weights[k] * data[p], sums[indices[p]]
+            sums[last, indices[p]] += value
+            for q in range(start, p + np.uintp(1)):
+                target[np.uintp(indices[q])] += value * data[q]
