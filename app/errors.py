@@ -73,5 +73,7 @@ def as_service_error(error: core.CoreError) -> ServiceError:
     """The library's refusal in the service's terms."""
     if isinstance(error, core.FormatError):
         return Unavailable(str(error))
+    if isinstance(error, core.TooLargeError):
+        return TooLarge(f"{error} A job's memory is limited by FITSERVE_JOB_MEMORY_MB.")
     kind = InvalidParameter if isinstance(error, core.ParameterError) else InvalidData
     return kind(str(error))

@@ -1,21 +1,39 @@
 """`{"type", "params"}` to estimators and their schemas, all derived from core's declarations."""
 
 import inspect
+import json
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from types import UnionType
-from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Optional, TypeVar, Union, get_args, get_origin
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    SkipValidation,
+    Tag,
+    create_model,
+    model_validator,
+)
 
 import core
 from app.errors import InvalidParameter
 from core.base.declaration import LOCAL, REQUIRED, Parameter, descriptions, parameters
+from core.base.nested import Model
 from core.base.table import listed, shown
 from core.compose.pipeline import Steps, step_names
+from core.model_selection.folds import Folds
+from core.model_selection.splitters import FoldCount
 from core.numerics.arrays import Array
+from core.svm.uncalibrated import Uncalibrated
+
+D = TypeVar("D", bound="_Declared")
+
+_CLASSES: dict[str, type] = {**core.ESTIMATORS, **core.SPLITTERS}
 
 
 class _Params(BaseModel):
@@ -29,6 +47,10 @@ class _Params(BaseModel):
     def _known_names(cls, given: Any) -> Any:
         if isinstance(given, dict) and (unknown := [k for k in given if k not in cls.model_fields]):
             known = ", ".join(cls.model_fields)
+            if "probability" in unknown and issubclass(_CLASSES[cls.estimator], Uncalibrated):
+                rest = {key: value for key, value in given.items() if key not in unknown}
+                advice = calibration_advice({"type": cls.estimator, "params": rest})
+                raise InvalidParameter(f"{cls.estimator} has no parameter 'probability'. {advice}")
             raise InvalidParameter(
                 f"{cls.estimator} has no parameter {listed(unknown)}; it has {known}."
             )
@@ -44,16 +66,19 @@ def _within_json(value: Any) -> Any:
     return float(str(value)) if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
-class Spec(BaseModel):
-    """An estimator on the wire."""
-
+class _Declared(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     type: str
+    params: Any = None
+
+
+class Spec(_Declared):
+    """An estimator on the wire."""
+
     name: str | None = Field(
         None, description="Its name as a step; by default its type in lower case."
     )
-    params: Any = None
 
 
 def _wire_type(annotation: Any) -> Any:
@@ -65,6 +90,8 @@ def _wire_type(annotation: Any) -> Any:
         return reduce(operator.or_, filter(None, map(_wire_type, arguments)))
     if origin is Mapping:
         return dict.__class_getitem__((str, arguments[1]))
+    if origin is Sequence:
+        return list.__class_getitem__(arguments[0])
     if origin is tuple:  # SDK generators handle a list of fixed length better than a tuple
         size = len(arguments)
         return Annotated[
@@ -78,10 +105,14 @@ def _field(parameter: Parameter, description: str) -> tuple[Any, Any]:
     field = Field(... if default is REQUIRED else default, description=description)
     if parameter.annotation == Steps:
         return list["EstimatorSpec"], field
+    if Model in get_args(parameter.annotation):
+        return Optional["EstimatorSpec"], field  # a forward reference has no `|`
+    if parameter.annotation == Folds:
+        return FoldsSpec, field
     return Annotated[_wire_type(parameter.annotation), SkipValidation], field
 
 
-def _spec_model(name: str, cls: type[core.Estimator]) -> type[Spec]:
+def _spec_model(name: str, cls: type, base: type[D]) -> type[D]:
     fields: dict[str, Any] = {
         parameter.name: _field(parameter, descriptions(cls)[parameter.name])
         for parameter in parameters(cls)
@@ -95,30 +126,43 @@ def _spec_model(name: str, cls: type[core.Estimator]) -> type[Spec]:
         "params": (params, ...) if required else (params | None, None),
     }
     return create_model(
-        name, __base__=Spec, __module__=__name__, __doc__=inspect.getdoc(cls), **own
+        name, __base__=base, __module__=__name__, __doc__=inspect.getdoc(cls), **own
     )
 
 
-SPECS = {name: _spec_model(name, cls) for name, cls in core.ESTIMATORS.items()}
-EstimatorSpec: Any = Annotated[reduce(operator.or_, SPECS.values()), Field(discriminator="type")]
+def _one_of(models: Iterable[type]) -> Any:
+    return Annotated[reduce(operator.or_, models), Field(discriminator="type")]
+
+
+SplitterSpec: Any = _one_of(_spec_model(*item, _Declared) for item in core.SPLITTERS.items())
+_ListedFolds = list[Annotated[list[list[int]], Field(min_length=2, max_length=2)]]
+FoldsSpec: Any = Annotated[
+    Annotated[SplitterSpec, Tag("splitter")]
+    | Annotated[FoldCount | _ListedFolds | None, SkipValidation, Tag("plain")],
+    Discriminator(lambda value: "splitter" if isinstance(value, dict | BaseModel) else "plain"),
+]
+SPECS = {name: _spec_model(name, cls, Spec) for name, cls in core.ESTIMATORS.items()}
+EstimatorSpec: Any = _one_of(SPECS.values())
 for _model in SPECS.values():
     _model.model_rebuild()
 
 
 def build(spec: Spec, labels: Callable[[], Array] | None = None) -> core.Estimator:
     """The estimator of a spec, checked. `labels` gives what `class_weight`'s keys stand for."""
-    model = _construct(spec, labels)
+    model: core.Estimator = _construct(spec, labels)
     model.check_params()
     return model
 
 
-def _construct(spec: Spec, labels: Callable[[], Array] | None) -> core.Estimator:
-    cls = core.ESTIMATORS[spec.type]
+def _construct(spec: _Declared, labels: Callable[[], Array] | None) -> Any:
+    cls = _CLASSES[spec.type]
     given = {key: getattr(spec.params, key) for key in getattr(spec.params, "model_fields_set", ())}
     for parameter in parameters(cls):
         value = given.get(parameter.name)
         if parameter.annotation == Steps:
             given[parameter.name] = _steps(given[parameter.name], labels)
+        elif isinstance(value, _Declared):
+            given[parameter.name] = _construct(value, labels)
         elif parameter.name == "class_weight" and isinstance(value, dict) and labels:
             given[parameter.name] = _by_label(value, labels().tolist())
     return cls(**given)
@@ -137,6 +181,12 @@ def _by_label(weights: dict[str, Any], labels: list[Any]) -> dict[Any, Any]:
             f"class_weight names {shown(key)}, but the labels are {listed(labels)}."
         )
     return {by_text[key]: weight for key, weight in weights.items()}
+
+
+def calibration_advice(spec: dict[str, Any]) -> str:
+    """How to get probabilities from the classifier of a spec."""
+    wrapped = {"type": "CalibratedClassifierCV", "params": {"estimator": spec, "ensemble": False}}
+    return f"For probabilities, fit this estimator instead: {json.dumps(wrapped)}"
 
 
 def label_text(label: Any) -> str:

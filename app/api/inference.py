@@ -1,6 +1,6 @@
 """What predict, transform and inverse_transform take, compute and answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -10,7 +10,7 @@ from app.api.services import Services
 from app.errors import InvalidRequest
 from app.registry.cache import METHODS, Loaded
 from app.settings import Settings
-from app.specs import label_text
+from app.specs import calibration_advice, label_text
 from app.tables.features import Features, Schema
 from app.tables.fields import CSR, Cell, DataFields, Label
 from app.tables.limits import require_reply_fits
@@ -39,7 +39,9 @@ class PredictReply(BaseModel):
 
     model: str
     version: int
-    predictions: list[Cell]
+    predictions: list[Cell] | list[list[float | None]] = Field(
+        description="With several targets, a row of them."
+    )
     classes: list[Label] | None = Field(None, description="The order of the columns of scores.")
     probabilities: _Scores = None
     log_probabilities: _Scores = None
@@ -70,9 +72,11 @@ class Question(NamedTuple):
 def require_method(loaded: Loaded, method: str, action: str) -> Any:
     """A method of the model, which must have it."""
     if method not in loaded.methods:
+        wants_chances = method.endswith("_proba") and "predict_proba" not in loaded.methods
+        advice = f" {calibration_advice(loaded.spec)}" if wants_chances and loaded.classes else ""
         raise InvalidRequest(
             f"{loaded.name}@{loaded.version} cannot {action}: "
-            f"it has no {method}, only {', '.join(loaded.methods)}."
+            f"it has no {method}, only {', '.join(loaded.methods)}.{advice}"
         )
     return loaded.methods[method]
 
@@ -133,10 +137,9 @@ def _predict(loaded: Loaded, question: Question, settings: Settings) -> dict[str
     methods = {
         field: require_method(loaded, METHODS[field], f"give {field}") for field in question.include
     }
-    if methods:
-        require_reply_fits(
-            settings, X.shape[0] * sum(method(X[:1]).size for method in methods.values())
-        )
+    each = loaded.targets + sum(method(X[:1]).size for method in methods.values())
+    if each > 1:
+        require_reply_fits(settings, X.shape[0] * each)
     results = {"predictions": loaded.methods["predict"](X)}
     for field, method in methods.items():
         results[field] = method(X)
@@ -151,10 +154,14 @@ def _transform(
     source = input_schema(loaded, action)
     names = (loaded.outputs if forward else loaded.inputs).names
     X = features.to_matrix(loaded.accepts, source, settings)
-    if media_type != JSON or not hasattr(X, "nnz"):
-        require_reply_fits(settings, X.shape[0] * len(names))
     if not forward:  # the model knows the names of its input columns only
         check_values(X, loaded.accepts, source.names)
+    stays_sparse = hasattr(X, "nnz") and hasattr(loaded.methods[action](X[:1]), "nnz")
+    if media_type == JSON and stays_sparse:
+        growth = len(names) // X.shape[1] if forward else 1
+        require_reply_fits(settings, X.nnz * growth if growth > 1 else 0)
+    else:
+        require_reply_fits(settings, X.shape[0] * len(names))
     result = loaded.methods[action](X)
     return names, result if result.ndim == 2 else result[:, None]
 
@@ -166,7 +173,8 @@ def _flat_columns(results: dict[str, Array], classes: list[Any]) -> dict[str, Ar
         if values.ndim == 1:
             columns[field] = values
             continue
-        by_class = values.shape[1] == len(labels)
-        suffixes = labels if by_class else map("_vs_".join, combinations(labels, 2))
+        suffixes: Iterable[Any] = labels or range(values.shape[1])
+        if labels and values.shape[1] != len(labels):
+            suffixes = map("_vs_".join, combinations(labels, 2))
         columns |= {f"{field}_{suffix}": v for suffix, v in zip(suffixes, values.T, strict=True)}
     return columns

@@ -11,13 +11,13 @@ import core
 from app.api.inference import read_sample, require_method
 from app.api.routing import ModelRef, json_response, new_router
 from app.api.services import Services, ServicesDep
-from app.errors import InvalidData
+from app.errors import InvalidData, InvalidRequest
 from app.registry.cache import Loaded
 from app.tables.fields import DataFields, Label
 from app.tables.limits import require_within
 from app.tables.replies import jsonable
 from core.base.table import listed
-from core.base.targets import read_labels, read_vector
+from core.base.targets import read_labels, read_number_columns, read_vector
 from core.metrics.classification import Outcomes
 from core.metrics.scorers import Trial
 
@@ -56,11 +56,19 @@ async def score(ref: ModelRef, body: ScoreRequest, services: ServicesDep) -> Res
 
 def _score(loaded: Loaded, body: ScoreRequest, services: Services) -> dict[str, Any]:
     require_method(loaded, "predict", "be scored")
+    if "outlier_detector" in loaded.estimator.roles:
+        raise InvalidRequest(
+            f"{loaded.name}@{loaded.version} finds outliers and has no target to be scored on. "
+            "Ask predict to include decision_scores or sample_scores."
+        )
+    for name in body.scoring or ():
+        if loaded.classes and core.get_scorer(name).needs_probabilities:
+            require_method(loaded, "predict_proba", f"be scored by {name}")
     sample = read_sample(body, loaded.inputs, services, with_target=True)
     if sample.y is None:
         raise InvalidData("A score needs the true targets: y with X, or target with a dataset.")
     X = sample.features.to_matrix(loaded.accepts, loaded.inputs, services.settings)
-    y = read_vector(sample.y, X.shape[0], "y")
+    y = (read_vector if loaded.classes else read_number_columns)(sample.y, X.shape[0], "y")
     if body.dataset and isinstance((loaded.classes or [0])[0], str):
         y = y.astype(str)  # a file that holds only 1 and 2, of the classes 1, 2 and 3+
     trial = Trial(loaded.estimator, X, y, sample.weights)

@@ -1,11 +1,13 @@
 """The child processes that run jobs: low in priority, limited in time and memory, and warm."""
 
 import asyncio
+import itertools
 import multiprocessing
 import os
 import resource
 import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -44,7 +46,6 @@ class _Slot:
                 self._pool = ProcessPool(
                     1, initializer=_start_child, initargs=start, context=self._context
                 )
-            self.progress.value = 0.0
             return self._pool.schedule(function, args, timeout=self._settings.job_seconds)
 
     def close(self) -> None:
@@ -68,10 +69,15 @@ class Pool:
         self._vacancy = asyncio.Semaphore(settings.job_slots)
 
     def warm_up(self) -> None:
-        """Have the children load their compiled code, in turn so that only one compiles it."""
+        """Have the children load their compiled code, in turn so that only one compiles it.
+
+        It goes an estimator at a time, and stands aside for jobs.
+        """
         with suppress(Unavailable):
-            for slot in self._slots:
-                slot.schedule(tasks.warm_up).exception()
+            for name, slot in itertools.product(tasks.WARMED, reversed(self._slots)):
+                while slot not in self._idle:
+                    time.sleep(_PROGRESS_SECONDS)
+                slot.schedule(tasks.warm_up, name).exception()
 
     async def run(
         self, task: tasks.Task, report: Callable[[float], Awaitable[None]]
@@ -92,7 +98,7 @@ class Pool:
     async def _run_in(
         self, slot: _Slot, task: tasks.Task, report: Callable[[float], Awaitable[None]]
     ) -> tasks.Outcome:
-        settings = self._settings
+        settings, slot.progress.value = self._settings, 0.0
         scheduled = await asyncio.to_thread(slot.schedule, _run_task, task, settings)
         future: asyncio.Future[tasks.Outcome] = asyncio.wrap_future(scheduled)
         try:

@@ -20,8 +20,10 @@ from app.registry.datasets import StoredDataset
 from app.registry.store import Store
 from app.registry.versions import Draft, FitRecord
 from app.settings import Settings
+from app.tables.limits import require_within
 from app.tables.replies import jsonable
 from core.base.declaration import REQUIRED, parameters
+from core.base.nested import group_argument
 from core.numerics.dual import WHOLE_SIZE
 
 _LIBRARY_VERSION = version("fitserve")
@@ -66,10 +68,14 @@ def run(task: Task, settings: Settings) -> Outcome:
             training = set_up(request, task.dataset, store, settings)
             del request  # inline rows take several times the memory of their matrix
             started = time.perf_counter()
-            training.estimator.fit(training.X, training.y, training.weights)
+            groups = group_argument(training.estimator, training.groups)
+            training.estimator.fit(training.X, training.y, training.weights, **groups)
             seconds = time.perf_counter() - started
     except core.CoreError as error:
         raise as_service_error(error) from None
+    if hasattr(training.estimator, "transform"):
+        width = len(training.estimator.get_feature_names_out())  # type: ignore[attr-defined]
+        require_within(settings, "max_columns", width, "The number of output columns")
     notes = list({str(w.message): None for w in caught if issubclass(w.category, UserWarning)})
     return Outcome(
         _save(task, training, notes, seconds, store) if task.model else None,
@@ -77,16 +83,23 @@ def run(task: Task, settings: Settings) -> Outcome:
     )
 
 
-def warm_up() -> None:
-    """Compile, or load from the cache, the code that most jobs and predictions run."""
-    rows = np.random.default_rng(0).normal(size=(WHOLE_SIZE + 1, 2))
-    labels = (rows[:, 0] > 0).astype(int)
-    for cls in core.ESTIMATORS.values():
-        if all(parameter.default is not REQUIRED for parameter in parameters(cls)):
-            model = cls()
-            X = rows[:, :1].copy() if model.accepts.vector else rows
-            with warnings.catch_warnings(action="ignore"):
-                warm(model.fit(X, labels), X)
+WARMED = sorted(
+    (
+        name
+        for name, cls in core.ESTIMATORS.items()
+        if all(p.default is not REQUIRED for p in parameters(cls))
+    ),
+    key=lambda name: name not in ("SVC", "StandardScaler"),
+)
+"""The estimators that can be fitted as they come, the most used first."""
+
+
+def warm_up(name: str) -> None:
+    """Compile, or load from the cache, the code that an estimator's jobs and predictions run."""
+    model = core.ESTIMATORS[name]()
+    rows = np.random.default_rng(0).random((WHOLE_SIZE + 1, 1 if model.accepts.vector else 2))
+    with warnings.catch_warnings(action="ignore"):
+        warm(model.fit(rows, (rows[:, 0] > 0.5).astype(int)), rows)
 
 
 def _save(task: Task, training: Training, notes: list[str], seconds: float, store: Store) -> Draft:

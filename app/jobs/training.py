@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 import core
 from app import specs
 from app.errors import InvalidData, InvalidRequest
@@ -9,11 +11,21 @@ from app.jobs.requests import FitRequest, JobRequest
 from app.registry.datasets import StoredDataset
 from app.registry.store import Store
 from app.registry.versions import Inputs
-from app.settings import Settings
+from app.settings import MEBIBYTE, Settings
+from app.tables.features import Target
 from app.tables.limits import require_dense_fits, require_within
 from app.tables.selection import Sample, inline_sample, select_for_training
-from core.base.inputs import NamedMatrix, check_values, read_matrix
-from core.base.targets import Weights, read_labels, read_numbers, read_vector, read_weights
+from core.base.inputs import NamedMatrix, check_values, read_matrix, require_at_least
+from core.base.memory import require_square_fits
+from core.base.targets import (
+    Weights,
+    read_labels,
+    read_number_columns,
+    read_numbers,
+    read_vector,
+    read_weights,
+)
+from core.model_selection.folds import check_groups_are_used
 from core.numerics.arrays import Array
 
 
@@ -25,6 +37,7 @@ class Training(NamedTuple):
     X: NamedMatrix
     y: Array | None
     weights: Weights
+    groups: Array | None
     inputs: Inputs
 
 
@@ -54,16 +67,21 @@ def set_up(
     try:
         X = read_matrix(sample.features.to_matrix(accepts, None, settings), accepts)[0]
         check_values(X, accepts, names)
+        if accepts.least is not None:
+            require_at_least(X, accepts.least, names, estimator)
     except core.InputError as error:
         raise InvalidData(f"{error} Leave that column out, or prepare it first.") from None
     rows = X.shape[0]
     weights = read_weights(sample.weights, rows)
-    if sample.groups is not None:
-        read_vector(sample.groups, rows, "groups")
+    groups = None if sample.groups is None else read_vector(sample.groups, rows, "groups")
+    for nested in estimator.get_params().values():
+        check_groups_are_used(nested, groups is not None)
+    held = rows if weights is None else int(np.count_nonzero(weights))
+    require_square_fits(estimator.square_side(held), room=settings.job_memory_mb * MEBIBYTE)
     y = _target(estimator, sample, inputs.target, weights, settings)
     if y is not None:
         estimator = specs.build(spec, lambda: read_labels(y, rows).classes)
-    return Training(spec, estimator, NamedMatrix(X, names), y, weights, inputs)
+    return Training(spec, estimator, NamedMatrix(X, names), y, weights, groups, inputs)
 
 
 def _stored_sample(
@@ -88,7 +106,7 @@ def _stored_sample(
 def _target(
     estimator: core.Estimator,
     sample: Sample,
-    name: str | None,
+    name: Target,
     weights: Weights,
     settings: Settings,
 ) -> Array | None:
@@ -98,7 +116,8 @@ def _target(
         raise InvalidData("This estimator needs a target: y with X, or target with a dataset.")
     rows, called = sample.features.values.shape[0], f"The target {name!r}" if name else "y"
     if "regressor" in estimator.roles:
-        return read_numbers(sample.y, rows, called)
+        several = estimator.takes_several_targets
+        return (read_number_columns if several else read_numbers)(sample.y, rows, called)
     y = read_vector(sample.y, rows, called)
     if "classifier" in estimator.roles:
         classes = len(read_labels(y, rows, weights).classes)

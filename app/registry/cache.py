@@ -47,6 +47,9 @@ class Loaded(NamedTuple):
     outputs: Schema | None
     """A transformer's output columns."""
     classes: list[Any] | None
+    targets: int
+    """The values in one row's prediction."""
+    spec: dict[str, Any]
     size: int
     """The artefact's bytes: a measure both of its memory and of the work for one row."""
 
@@ -139,7 +142,7 @@ class ModelCache:
         if hasattr(estimator, "transform"):
             names = tuple(estimator.get_feature_names_out().tolist())
             outputs = Schema(names, ["number"] * len(names))
-        warm(estimator)
+        answers = warm(estimator)
         return Loaded(
             key.name,
             version.version,
@@ -149,16 +152,25 @@ class ModelCache:
             inputs,
             outputs,
             version.classes,
+            np.size(answers.get("predict", 0)),
+            version.estimator,
             len(data),
         )
 
 
-def warm(estimator: Any, X: Any = None) -> None:
-    """Call each method once, so that no request waits for compiled code to load."""
-    X = np.zeros((1, estimator.n_features_in_)) if X is None else X
-    for method in _methods(estimator).values():
+def warm(estimator: Any, X: Any = None) -> dict[str, Any]:
+    """Call each method once, so that no request waits for compiled code to load; return what
+    those that took the rows made of them."""
+    X = (
+        np.full((1, estimator.n_features_in_), max(estimator.accepts.least or 0, 0.0))
+        if X is None
+        else X
+    )
+    answers = {}
+    for name, method in _methods(estimator).items():
         with suppress(core.InputError):
-            method(X)
+            answers[name] = method(X)
+    return answers
 
 
 def _methods(estimator: Any) -> dict[str, Callable[[Any], Any]]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from app.errors import NotFound
-from app.tables.features import FileLayout, Schema
+from app.tables.features import FileLayout, Schema, Target
 from app.tables.fields import Label
 from core.base.table import Kind, shown
 
@@ -42,8 +42,8 @@ class Inputs(BaseModel):
     columns: list[str]
     """The features, in the order that unnamed rows must have."""
     column_types: list[Kind]
-    target: str | None = None
-    """The target's name, if it was fitted on a data set."""
+    target: Target = None
+    """The target's name, or the targets', if it was fitted on a data set."""
     file_layout: FileLayout | None = None
     """What a later file without a header is matched against."""
 

@@ -14,6 +14,8 @@ from core.base.inputs import Accepts
 from core.base.table import Kind, listed, position, shown
 from core.numerics.arrays import Matrix
 
+Target = str | list[str] | None
+
 
 class FileLayout(BaseModel):
     """Where a model's columns stood in its training file."""
@@ -31,7 +33,7 @@ class Schema(NamedTuple):
 
     names: tuple[str, ...]
     types: Sequence[Kind]
-    target: str | None = None
+    target: Target = None
     file: FileLayout | None = None
 
 

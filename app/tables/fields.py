@@ -29,8 +29,8 @@ class DataFields(BaseModel):
     """Rows, records, documents or a sparse matrix. null is a missing value."""
     columns: Annotated[list[str], Field(fail_fast=True)] | None = None
     """The names of the columns of rows, or of a sparse matrix."""
-    y: Annotated[list[Cell] | None, SkipValidation] = None
-    """The target of each row of X."""
+    y: Annotated[list[Cell] | list[list[float]] | None, SkipValidation] = None
+    """The target of each row of X, or a row of targets for an estimator that takes several."""
     sample_weight: Annotated[list[float] | None, SkipValidation] = None
     """The weight of each row of X; it counts as that many copies."""
     groups: Annotated[list[Cell] | None, SkipValidation] = None
@@ -38,8 +38,8 @@ class DataFields(BaseModel):
 
     dataset: str | None = None
     """The id of a stored data set, instead of X."""
-    target: str | None = None
-    """Its column that holds the target."""
+    target: str | Annotated[list[str], Field(min_length=1, fail_fast=True)] | None = None
+    """Its column that holds the target, or its columns for an estimator that takes several."""
     weight: str | None = None
     """Its column that holds the weights."""
     group: str | None = None

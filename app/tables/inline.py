@@ -57,6 +57,19 @@ def read_cells(name: str, cells: Any) -> Column | None:
     return None if cells is None else Column.from_cells(name, cells)
 
 
+def read_targets(cells: Any) -> Column | Table | None:
+    """y, which holds a value for each row or a row of them."""
+    if not isinstance(cells, list) or not cells or type(cells[0]) is not list:
+        return read_cells("y", cells)
+    for row, own in enumerate(cells):
+        if type(own) is not list or len(own) != len(cells[0]) or not own:
+            raise InvalidData(
+                f"In y, {position(row)} is {shown(own)}, but each must be a list "
+                "that is as long as the first, and not empty."
+            )
+    return Table.from_rows([f"y{j}" for j in range(len(cells[0]))], cells)
+
+
 def _column_names(
     columns: list[str] | None, schema: Schema | None, width: int
 ) -> tuple[tuple[str, ...], str]:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from app.errors import InvalidData
 from app.settings import Settings
-from app.tables.features import Features, FileLayout, Schema, places_of
+from app.tables.features import Features, FileLayout, Schema, Target, places_of
 from app.tables.fields import DataFields
-from app.tables.inline import read_cells, read_inline
+from app.tables.inline import read_cells, read_inline, read_targets
 from app.tables.sheets import LABEL, ReadAs, Sheet
-from core import Column
+from core import Column, Table
 from core.base.table import listed, require_distinct
 
 
@@ -17,7 +17,7 @@ class Sample(NamedTuple):
     """Rows, with whatever came with them."""
 
     features: Features
-    y: Column | None = None
+    y: Column | Table | None = None
     weights: Column | None = None
     groups: Column | None = None
 
@@ -28,14 +28,20 @@ class Selection(NamedTuple):
     features: Sequence[str]
     names: tuple[str, ...]
     """What the model calls those features."""
-    target: str | None = None
+    target: Target = None
     weight: str | None = None
     group: str | None = None
 
     def take(self, sheet: Sheet) -> Sample:
         """Those columns of the file."""
-        others = (None if name is None else sheet.column(name) for name in self[2:])
-        return Sample(sheet.features(self.features, self.names), *others)
+        weights, groups = (None if name is None else sheet.column(name) for name in self[3:])
+        columns = tuple(map(sheet.column, _named(self.target)))
+        y = (
+            Table(tuple(self.target), columns)
+            if isinstance(self.target, list)
+            else next(iter(columns), None)
+        )
+        return Sample(sheet.features(self.features, self.names), y, weights, groups)
 
     def layout(self, columns: list[str], read_as: ReadAs) -> FileLayout | None:
         """Where they stand in a delimited file."""
@@ -43,20 +49,20 @@ class Selection(NamedTuple):
             return None
         return FileLayout(
             features=places_of(self.features, columns),
-            target=None if self.target is None else columns.index(self.target),
+            target=columns.index(self.target) if isinstance(self.target, str) else None,
             width=None if read_as.header else len(columns),
         )
 
     def needed(self) -> list[str]:
         """Every column that `take` reads."""
-        return list({*self.features, *(name for name in self[2:] if name is not None)})
+        return list({*self.features, *_named(*self[2:])})
 
 
 def inline_sample(fields: DataFields, schema: Schema | None, settings: Settings) -> Sample:
     """The data that a request holds itself."""
     return Sample(
         read_inline(fields.X, fields.columns, schema, settings),
-        read_cells("y", fields.y),
+        read_targets(fields.y),
         read_cells("sample_weight", fields.sample_weight),
         read_cells("groups", fields.groups),
     )
@@ -65,12 +71,12 @@ def inline_sample(fields: DataFields, schema: Schema | None, settings: Settings)
 def select_for_training(fields: DataFields, columns: list[str], read_as: ReadAs) -> Selection:
     """The columns that a fit uses."""
     target = LABEL if read_as.indices and fields.target is None else fields.target
-    parts = [name for name in (target, fields.weight, fields.group) if name is not None]
+    parts = _named(target, fields.weight, fields.group)
     features = fields.features or [name for name in columns if name not in parts]
     places_of([*parts, *features], columns, "The data set")
     require_distinct(features)
-    if target in features:
-        raise InvalidData(f"The target {target!r} cannot be one of the features too.")
+    for name in set(_named(target)).intersection(features):
+        raise InvalidData(f"The target {name!r} cannot be one of the features too.")
     if not features:
         raise InvalidData("No column is left as a feature.")
     return Selection(features, tuple(features), target, fields.weight, fields.group)
@@ -82,7 +88,7 @@ def select_for_model(
     """The columns of a later file that stand for a model's own."""
     target, weight, group = (fields.target, fields.weight, fields.group) if fields else (None,) * 3
     chosen = fields.features if fields else None
-    named = [name for name in (target, weight, group, *(chosen or ())) if name is not None]
+    named = _named(target, weight, group, chosen)
     places_of(named, columns, "The data set")
     usable = chosen or [name for name in columns if name not in (weight, group)]
     if read_as.indices:
@@ -90,10 +96,14 @@ def select_for_model(
         return Selection(schema.names, schema.names, target or LABEL, weight, group)
     if read_as.header is not False:
         places_of(schema.names, usable)
-        own_target = schema.target if schema.target in columns else None
+        own_target = schema.target if set(_named(schema.target)) <= set(columns) else None
         return Selection(schema.names, schema.names, target or own_target, weight, group)
 
-    readings = _positional_readings(schema, columns, usable, target, bool(chosen))
+    several = isinstance(target, list) or isinstance(schema.target, list)
+    if several:  # they are told by name, so they take no part in the matching
+        usable = [name for name in usable if name not in _named(target)]
+    one = target if isinstance(target, str) else None
+    readings = _positional_readings(schema, columns, usable, one, bool(chosen))
     if len(readings) != 1:
         cause = "can be read in more than one way" if readings else "has another width"
         raise InvalidData(
@@ -102,7 +112,13 @@ def select_for_model(
             f"columns: {listed(schema.names)}."
         )
     ((features, own_target),) = readings
-    return Selection(features, schema.names, own_target, weight, group)
+    return Selection(features, schema.names, target if several else own_target, weight, group)
+
+
+def _named(*parts: Target) -> list[str]:
+    """Every column that these fields name."""
+    lists = ([part] if isinstance(part, str) else part or [] for part in parts)
+    return [name for names in lists for name in names]
 
 
 def _positional_readings(

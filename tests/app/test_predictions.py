@@ -9,6 +9,8 @@ import pytest
 import scipy.sparse as sp
 
 import core
+from app.registry.cache import METHODS
+from core.base.declaration import fitted_names
 from tests.samples import blobs, data_for, every_estimator
 from tests.server import assert_problem, pipeline, spec
 
@@ -39,9 +41,8 @@ def as_spec(model):
     kind = type(model).__name__
     if kind == "Pipeline":
         return pipeline(*(as_spec(step) | {"name": name} for name, step in model.steps))
-    return spec(
-        kind, **{k: v for k, v in model.get_params().items() if v != getattr(type(model), k)}
-    )
+    params = {k: v for k, v in model.get_params(deep=False).items() if v != getattr(type(model), k)}
+    return spec(kind, **{k: as_spec(v) if hasattr(v, "fit") else v for k, v in params.items()})
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +73,14 @@ def test_every_estimator_answers_as_it_does_in_the_library(server, name, model):
             assert_problem(
                 server.post(f"/v1/models/{name}/{action}", json={"X": [[1]]}), 422, action
             )
+    for field, method in METHODS.items():
+        if field != "predictions" and hasattr(model, method):
+            found = server.ask(name, X=rows.tolist(), include=[field])[field]
+            np.testing.assert_allclose(found, getattr(model, method)(rows), atol=1e-9)
+    for attribute in fitted_names(type(model)):
+        reply = server.get(f"/v1/models/{name}/attributes/{attribute}")
+        held = hasattr(model, attribute) or attribute == "feature_names_in_"
+        assert reply.status_code == (200 if held else 404)
 
 
 @pytest.mark.parametrize(
