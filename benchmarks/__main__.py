@@ -1,10 +1,12 @@
-"""With no argument, runs everything and rewrites the docs' tables. With one, only prints: the
-service's tables for `service`, or else the library's rows whose title holds it."""
+"""Rewrites the docs' tables: all of them, or the sections that are named. Any other argument only
+prints the library's rows whose title holds it."""
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from benchmarks import library, report
+from benchmarks.cases import FAMILIES
 
 
 def _shown(lines: Iterator[str]) -> list[str]:
@@ -16,16 +18,19 @@ def _shown(lines: Iterator[str]) -> list[str]:
     return kept
 
 
-def main(only: str) -> None:
+def main(arguments: list[str]) -> None:
     from benchmarks import service  # late, because each trial's process imports this module
 
-    if only:
-        _shown(service.tables() if only == "service" else library.table(only))
+    sections = {"service": service.tables, "million": service.million_rows}
+    sections |= {name: partial(library.table, cases) for name, cases in FAMILIES.items()}
+    if not sections.keys() >= set(arguments):
+        cases = (case for family in FAMILIES.values() for case in family)
+        _shown(library.table([case for case in cases if " ".join(arguments) in case.title]))
         return
-    sections = {"service": _shown(service.tables()), "library": _shown(library.table(""))}
-    for name, lines in (sections | {"machine": [report.machine()]}).items():
-        report.publish(name, lines)
+    for name in arguments or sections:
+        report.publish(name, _shown(sections[name]()))
+    report.publish("machine", [report.machine()])
 
 
 if __name__ == "__main__":
-    main(" ".join(sys.argv[1:]))
+    main(sys.argv[1:])

@@ -1,134 +1,225 @@
-"""What the library is timed on."""
+"""What the library is timed on, by family."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
-
-Data = tuple[Any, Any]
+from benchmarks.data import (
+    Data,
+    abalone,
+    changed,
+    classes,
+    curved,
+    letters,
+    single,
+    spambase,
+    trend,
+    unscaled,
+    words,
+)
 
 
 @dataclass(frozen=True)
 class Case:
-    """`subject` is the name of an estimator or of a function; `goal` is the speed-up to reach."""
+    """`subject` is the name of an estimator, or of a function if it has no methods."""
 
     subject: str
-    method: str
     about: str
     data: Callable[[], Data]
-    goal: float
     params: dict[str, Any] = field(default_factory=dict)
+    goals: dict[str, float] = field(default_factory=lambda: {"fit": 2, "predict": 2})
+    """The speed-up to reach with each method. "one row" is a prediction or a transform of that."""
     rows: int | None = None
     """How many rows a prediction gets; by default all."""
-    real: bool = False
+    oracle: bool = True
+    """Whether scikit-learn is timed too where there is Intel's, which is the faster here."""
 
     @property
     def title(self) -> str:
-        call = f"`{self.subject}`" + f" {self.method}" * bool(self.method)
-        return f"{call}, {self.about}"
+        shown = (f"{k}={v}" for k, v in self.params.items() if k != "random_state")
+        return ", ".join((f"`{self.subject}`", self.about, *shown))
+
+    @property
+    def is_real(self) -> bool:
+        return self.data in (abalone, letters, spambase)
 
 
-def classes(rows: int, columns: int, count: int = 2, noise: float = 0.01) -> Data:
-    """Standardised clusters, two for each class, with some labels flipped."""
-    rng = np.random.default_rng(7)
-    cluster, informative = rng.integers(0, 2 * count, rows), min(columns // 2, 40)
-    X = rng.normal(size=(rows, columns))
-    X[:, :informative] += (
-        rng.normal(size=(2 * count, informative))[cluster] * (3 / informative) ** 0.5
+Table = tuple[str, Callable[[], Data]]
+
+
+def _dense(rows: int, columns: int, count: int = 2, noise: float = 0.01) -> Table:
+    about = f"{rows}x{columns}" + f", {count} classes" * (count > 2) + ", noisy" * (noise > 0.01)
+    return about, partial(classes, rows, columns, count, noise)
+
+
+def _sparse(rows: int, columns: int, count: int = 2) -> Table:
+    return f"sparse {rows}x{columns}" + f", {count} classes" * (count > 2), partial(
+        words, rows, columns, count
     )
-    y = np.where(rng.random(rows) < noise, rng.integers(0, count, rows), cluster % count)
-    return (X - X.mean(axis=0)) / X.std(axis=0), y
 
 
-def unscaled() -> Data:
-    """Columns whose units differ by up to a hundred times."""
-    X, y = classes(600, 10)
-    return X * np.geomspace(0.3, 30, 10), y
+def _numbers(table: Table) -> Table:
+    return table[0], partial(curved, table[1])
 
 
-def words(rows: int, columns: int) -> Data:
-    """Unit-length rows of about 40 words each, drawn from a long-tailed vocabulary."""
-    rng = np.random.default_rng(7)
-    drawn = (columns ** rng.random((rows, 50))).astype(np.int32)
-    X = sp.csr_matrix(
-        (np.ones(drawn.size), drawn.ravel(), np.arange(0, drawn.size + 1, 50)), (rows, columns)
-    )
-    X.sum_duplicates()
-    X = sp.csr_matrix(X.multiply(1 / sp.linalg.norm(X, axis=1)[:, None]))
-    signal = X @ rng.normal(size=columns)
-    return X, (signal > np.median(signal)).astype(int)
+def _sizes(table: Table) -> Table:
+    return table[0], partial(changed, np.abs, table[1])
 
 
-def trend(rows: int) -> Data:
-    rng = np.random.default_rng(7)
-    x = rng.normal(size=rows)
-    return x, np.tanh(x) + rng.normal(size=rows)
+def _single(table: Table) -> Table:
+    return f"{table[0]}, float32", partial(changed, single, table[1])
 
 
-def letters() -> Data:
-    cells = np.loadtxt(REAL_DATA / "letter-recognition.data", str, delimiter=",")[:16_000]
-    X = cells[:, 1:].astype(float)
-    return (X - X.mean(axis=0)) / X.std(axis=0), np.unique(cells[:, 0], return_inverse=True)[1]
+def _case(subject: str, table: Table, goals: dict[str, float] | None = None, **params: Any) -> Case:
+    return Case(subject, *table, params, goals or {"fit": 2, "predict": 2})
 
 
-def spambase() -> Data:
-    cells = np.loadtxt(REAL_DATA / "spambase.data", delimiter=",")
-    return (cells[:, :-1] - cells[:, :-1].mean(axis=0)) / cells[:, :-1].std(axis=0), cells[:, -1]
+def _svm(subject: str, table: Table, *more: str, oracle: bool = True, **params: Any) -> Case:
+    goals = {"fit": 5 if subject == "OneClassSVM" else 2, "predict": 2}
+    goals |= {method: 10 if method == "one row" else 2 for method in more}
+    table = _numbers(table) if subject.endswith("SVR") and table[1] is not abalone else table
+    return Case(subject, *table, params, goals, 10_000, oracle)
 
 
-def _svc(about: str, data: Callable[[], Data], real: bool = False, **params: Any) -> list[Case]:
-    return [Case("SVC", m, about, data, 2, params, 10_000, real) for m in ("fit", "predict")]
+def _map(subject: str, table: Table, goal: float = 2, **params: Any) -> Case:
+    seeded = params | ({} if subject == "AdditiveChi2Sampler" else {"random_state": 0})
+    small = {"one row": 10.0} if table[0] == "300x10" else {}
+    return Case(subject, *table, seeded, {"fit_transform": goal} | small)
 
 
-_TALL, _SMALL = partial(classes, 200_000, 50, 3), partial(classes, 500, 10, 3)
-_SERVED = partial(classes, 2000, 20)
+_LETTERS, _SPAM = ("letters 16000x16", letters), ("spambase 4601x57", spambase)
+_ABALONE, _UNSCALED = ("abalone 4177x7", abalone), ("600x10, unscaled", unscaled)
+_SMALL, _SERVED, _TALL = _dense(300, 10), _dense(2000, 20), _dense(200_000, 50, 3)
+_ONE_ROW = {"fit": 2.0, "predict": 2.0, "one row": 10.0}
 
-CASES = [
-    *_svc("300x10", partial(classes, 300, 10)),
-    *_svc("2000x20", _SERVED),
-    *_svc("10000x50", partial(classes, 10_000, 50)),
-    Case("SVC", "decision_function", "10000x50", partial(classes, 10_000, 50), 2),
-    *_svc("20000x20", partial(classes, 20_000, 20)),
-    *_svc("5000x500", partial(classes, 5000, 500)),
-    *_svc("8000x20, C=100", partial(classes, 8000, 20, noise=0.1), C=100),
-    *_svc("6000x30, 10 classes", partial(classes, 6000, 30, 10)),
-    *_svc("3000x20, 100 classes", partial(classes, 3000, 20, 100)),
-    Case("SVC", "fit", "600x10, linear, unscaled", unscaled, 2, {"kernel": "linear"}),
-    *_svc("5000x20, linear", partial(classes, 5000, 20), kernel="linear"),
-    *_svc("5000x20, poly", partial(classes, 5000, 20), kernel="poly"),
-    *_svc("sparse 6000x30000", partial(words, 6000, 30_000)),
-    *_svc("letters 16000x16", letters, real=True, C=10),
-    *_svc("spambase 4601x57", spambase, real=True),
-    *(Case("GaussianNB", m, "200000x50", _TALL, 10) for m in ("fit", "predict", "predict_proba")),
-    *(Case("GaussianNB", m, "500x10", _SMALL, 10) for m in ("fit", "predict")),
-    Case("f_classif", "", "200000x50", _TALL, 10),
-    Case("f_classif", "", "500x10", _SMALL, 10),
-    Case("f_classif", "", "sparse 50000x30000", partial(words, 50_000, 30_000), 10),
-    Case("f_regression", "", "200000x50", _TALL, 2),
-    Case("SelectKBest", "transform", "200000x50", _TALL, 2),
-    *(
-        Case(s, m, "200000x50", _TALL, 2)
-        for s in ("StandardScaler", "MinMaxScaler")
-        for m in ("fit", "transform")
-    ),
-    Case("IsotonicRegression", "fit", "2,000,000", partial(trend, 2_000_000), 5),
-    Case("IsotonicRegression", "fit", "500", partial(trend, 500), 5),
-    Case("IsotonicRegression", "predict", "2,000,000", partial(trend, 2_000_000), 5),
-    *(
-        Case(s, "predict", "one row", _SERVED, 10, rows=1)
-        for s in ("SVC", "GaussianNB", "Pipeline")
-    ),
-    *(
-        Case(s, "transform", "one row", _SERVED, 10, rows=1)
-        for s in ("StandardScaler", "MinMaxScaler", "SelectKBest")
-    ),
-    Case("IsotonicRegression", "predict", "one row", partial(trend, 2000), 10, rows=1),
+_SVC = [
+    _svm("SVC", _SMALL),
+    _svm("SVC", _SERVED, "one row"),
+    _svm("SVC", _dense(10_000, 50), "decision_function"),
+    _svm("SVC", _dense(20_000, 20), oracle=False),
+    _svm("SVC", _dense(5000, 500), oracle=False),
+    _svm("SVC", _dense(8000, 20, noise=0.1), C=100),
+    _svm("SVC", _dense(6000, 30, 10)),
+    _svm("SVC", _dense(3000, 20, 100)),
+    _svm("SVC", _UNSCALED, kernel="linear"),
+    *(_svm("SVC", _dense(5000, 20), kernel=kernel) for kernel in ("linear", "poly")),
+    _svm("SVC", _sparse(6000, 30_000), oracle=False),
+    _svm("SVC", _LETTERS, C=10),
+    _svm("SVC", _SPAM),
+    Case("SVC", *_dense(100_000, 20), goals={"fit": 2}, oracle=False),
 ]
 
-LARGE_FIT = Case("SVC", "fit", "100000x20", partial(classes, 100_000, 20), 2)
+_KERNEL_MACHINES = [
+    case
+    for subject in ("NuSVC", "SVR", "NuSVR", "OneClassSVM")
+    for case in (
+        _svm(subject, _SMALL),
+        _svm(subject, _SERVED, "one row"),
+        _svm(subject, _dense(10_000, 50), oracle=False),
+        _svm(
+            subject,
+            _dense(3000, 20),
+            kernel="linear",
+            **({"nu": 0.7} if subject == "NuSVC" else {}),
+        ),
+        _svm(subject, _dense(3000, 20), kernel="poly"),
+        _svm(
+            subject,
+            _dense(3000, 20),
+            kernel="sigmoid",
+            gamma=0.002,
+            **({"nu": 0.8} if subject == "NuSVC" else {}),
+        ),
+        _svm(subject, _sparse(4000, 30_000), oracle=False),
+        _svm(subject, _ABALONE if subject.endswith("SVR") else _SPAM),
+    )
+] + [_svm("NuSVC", _dense(6000, 30, 10)), _svm("NuSVC", _dense(3000, 20), nu=0.1)]
+
+_LINEAR = [
+    _case("LinearSVC", _SMALL, _ONE_ROW),
+    *(
+        _case("LinearSVC", table)
+        for table in (_dense(50_000, 50), _dense(5000, 500), _dense(200, 5000))
+    ),
+    *(_case("LinearSVC", table) for table in (_sparse(20_000, 30_000), _sparse(100_000, 20_000))),
+    *(_case("LinearSVC", table) for table in (_sparse(10_000, 30_000, 5), _LETTERS, _SPAM)),
+    *(
+        _case("LinearSVC", table, **params)
+        for params in ({"loss": "hinge"}, {"penalty": "l1"})
+        for table in (_SMALL, _dense(50_000, 50), _sparse(20_000, 30_000))
+    ),
+    *(
+        _case("LinearSVC", table, multi_class="crammer_singer")
+        for table in (_dense(1000, 20, 4), _sparse(10_000, 30_000, 5))
+    ),
+    *(
+        _case("LinearSVR", _numbers(table))
+        for table in (_SMALL, _dense(50_000, 50), _sparse(20_000, 30_000))
+    ),
+    _case("LinearSVR", _numbers(_dense(50_000, 50)), loss="squared_epsilon_insensitive"),
+    *(
+        _case("CalibratedClassifierCV", table, {"fit": 2, "predict_proba": 2})
+        for table in (_SMALL, _dense(50_000, 50, 3))
+    ),
+]
+
+_WIDE = _dense(20_000, 50)
+_MAPS = [
+    _map("RBFSampler", _SMALL, 4),
+    *(
+        _map("RBFSampler", table, 4, n_components=1000, gamma=0.02)
+        for table in (_WIDE, _single(_WIDE))
+    ),
+    _map("RBFSampler", _sparse(20_000, 3000), 4, n_components=500),
+    _map("SkewedChi2Sampler", _sizes(_SMALL)),
+    _map("SkewedChi2Sampler", _sizes(_WIDE), n_components=1000),
+    *(
+        _map("AdditiveChi2Sampler", table)
+        for table in (_sizes(_SMALL), _sizes(_WIDE), _sparse(20_000, 30_000))
+    ),
+    _map("PolynomialCountSketch", _SMALL),
+    _map("PolynomialCountSketch", _WIDE, n_components=500),
+    _map("PolynomialCountSketch", _sparse(2000, 1000), degree=3),
+    _map("Nystroem", _SMALL),
+    _map("Nystroem", _dense(200_000, 20)),
+    _map("Nystroem", _WIDE, n_components=500),
+    _map("Nystroem", _sparse(20_000, 30_000), gamma=1),
+    *(
+        _map("Nystroem", _sizes(_WIDE), kernel=k)
+        for k in ("linear", "poly", "sigmoid", "laplacian", "cosine", "chi2")
+    ),
+    _case("KernelRidge", _numbers(_SMALL), _ONE_ROW, kernel="rbf"),
+    _case("KernelRidge", _numbers(_dense(5000, 20)), kernel="rbf"),
+    _case("KernelRidge", _numbers(_sparse(3000, 30_000)), kernel="rbf", gamma=1),
+    *(
+        _case("KernelRidge", _sizes(_numbers(_SERVED)), kernel=k, gamma=0.05)
+        for k in ("linear", "poly", "sigmoid", "laplacian", "cosine", "chi2", "additive_chi2")
+    ),
+]
+
+_FEW = _dense(500, 10, 3)
+_STATISTICS = [
+    _case("GaussianNB", _TALL, {"fit": 10, "predict": 10, "predict_proba": 10}),
+    _case("GaussianNB", _FEW, {"fit": 10, "predict": 10, "one row": 10}),
+    *(_case("f_classif", table, {"": 10}) for table in (_TALL, _FEW, _sparse(50_000, 30_000))),
+    _case("f_regression", _TALL, {"": 2}),
+    _case("SelectKBest", _TALL, {"transform": 2, "one row": 10}),
+    *(
+        _case(s, _TALL, {"fit": 2, "transform": 2, "one row": 10})
+        for s in ("StandardScaler", "MinMaxScaler")
+    ),
+    _case("IsotonicRegression", ("2,000,000", partial(trend, 2_000_000)), {"fit": 5, "predict": 5}),
+    _case("IsotonicRegression", ("500", partial(trend, 500)), {"fit": 5, "one row": 10}),
+    _case("Pipeline", _SERVED, {"one row": 10}),
+]
+
+FAMILIES = {
+    "svc": _SVC,
+    "machines": _KERNEL_MACHINES,
+    "linear": _LINEAR,
+    "maps": _MAPS,
+    "statistics": _STATISTICS,
+}

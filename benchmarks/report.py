@@ -25,6 +25,12 @@ def verdict(goal: str, met: bool) -> str:
     return goal if met else f"{goal}, **missed**"
 
 
+def peak_megabytes(process: int | str = "self") -> float:
+    """A process's peak memory. Unlike ru_maxrss, this starts afresh in a spawned process."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
 def machine() -> str:
     """The hardware and the versions."""
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

@@ -19,9 +19,9 @@ import numpy as np
 import psutil
 import pyarrow as pa
 
-from app.tables.replies import ARROW, JSON, to_table
-from benchmarks.cases import classes
-from benchmarks.report import duration, row, verdict
+from app.tables.replies import ARROW, CSV, JSON, to_table
+from benchmarks.data import classes
+from benchmarks.report import duration, peak_megabytes, row, verdict
 from tests.server import Server, environment, eventually, free_port, pipeline, spec
 
 _SECONDS, _ROUNDS = 4, 3
@@ -97,6 +97,41 @@ def _other_goals(server: Server, X: Any, y: Any) -> Iterator[str]:
 
     server.stop()
     yield within("start until ready, with compiled code cached", _timed(server.start), 3)
+
+
+def million_rows() -> Iterator[str]:
+    """The lines of a table on a million rows through `Nystroem` and `LinearSVC`."""
+    X, y = classes(1_000_000, 20)
+    file = to_table({f"x{j}": column.round(5) for j, column in enumerate(X.T)} | {"y": y}, CSV)
+    model = pipeline(spec("Nystroem", n_components=300, random_state=0), spec("LinearSVC"))
+    with tempfile.TemporaryDirectory() as name, Server(Path(name)) as server:
+        server.fit("first", model, X=X[:9000].tolist(), y=y[:9000].tolist())
+        _settle(server)
+        parent, seen = psutil.Process(server.process.pid), []
+        yield row("step", "time", "peak MB", "notes")
+        yield row(*["---"] * 4)
+
+        def line(title: str, started: float, processes: list[Any], notes: str) -> str:
+            peak = max(peak_megabytes(process.pid) for process in processes)
+            return row(title, duration(time.perf_counter() - started), f"{peak:,.0f}", notes)
+
+        started = time.perf_counter()
+        data = {"dataset": server.upload(file)["id"], "target": "y"}
+        yield line("upload", started, [parent], f"{len(file) / 1e6:.0f} MB of CSV")
+
+        def ended() -> bool:
+            seen.append(server.ok("GET", f"/v1/jobs/{job['id']}"))
+            return seen[-1]["status"] not in ("queued", "running")
+
+        started = time.perf_counter()
+        job = server.ok("POST", "/v1/models/big/fit?wait=0", 202, json={"estimator": model, **data})
+        eventually(ended, 600, pause=0.1)
+        steps = f"{len({each['progress'] for each in seen})} distinct values of progress"
+        yield line("fit", started, parent.children(recursive=True), steps)
+
+        started = time.perf_counter()
+        accuracy = server.ask("big", "score", **data)["scores"]["accuracy"]
+        yield line("score", started, [parent], f"accuracy {accuracy:.3f}")
 
 
 @contextmanager

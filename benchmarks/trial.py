@@ -5,59 +5,74 @@ import statistics
 import time
 import warnings
 from collections.abc import Callable
-from pathlib import Path
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.cases import Case
+from benchmarks.report import peak_megabytes
 
 OURS, ORACLE, INTEL = "core", "sklearn", "sklearnex"
+INTELS = ("SVC", "NuSVC", "SVR", "NuSVR")
 
 _MODULES = {
-    "SVC": "svm",
-    "GaussianNB": "naive_bayes",
-    "StandardScaler": "preprocessing",
-    "MinMaxScaler": "preprocessing",
-    "IsotonicRegression": "isotonic",
-    "make_pipeline": "pipeline",
+    "SV": "svm",
+    "NB": "naive_bayes",
+    "Scaler": "preprocessing",
+    "Isotonic": "isotonic",
+    "pipeline": "pipeline",
+    "Sampler": "kernel_approximation",
+    "Sketch": "kernel_approximation",
+    "Nystroem": "kernel_approximation",
+    "KernelRidge": "kernel_ridge",
+    "Calibrated": "calibration",
+    "": "feature_selection",
 }
+"""The module of the first names that hold each key."""
 
 
 class Measure(NamedTuple):
-    seconds: float
+    seconds: dict[str, float]
     peak_mb: float
     answer: Any
+    converged: bool = True
 
 
 def measure(case: Case, library: str) -> Measure:
-    """The median time of a call, after one that warms it up."""
-    warnings.simplefilter("ignore")
+    """The median time of each call, after one that warms it up."""
     X, y = case.data()
-    queries = X[: case.rows]
-    if not case.method:
-        function = _find(library, case.subject)
-        seconds, answer = _time(library, lambda: function(X, y)[0])
-    elif case.method == "fit":
-        _make(library, case)  # so that no import is timed
-        seconds, model = _time(library, lambda: _make(library, case).fit(X, y))
-        method = next(m for m in ("predict", "transform") if hasattr(model, m))
-        answer = getattr(model, method)(queries[:2000])
-    else:
-        call = getattr(_make(library, case).fit(X, y), case.method)
-        seconds, answer = _time(library, lambda: call(queries))
-    # Unlike ru_maxrss, this starts afresh in a spawned process.
-    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    return Measure(seconds, peak, np.asarray(answer)[:30_000])
+    with warnings.catch_warnings(record=True) as caught:
+        if "" in case.goals:
+            function = _find(library, case.subject)
+            taken, answer = _time(library, lambda: function(X, y)[0])
+            return Measure({"": taken}, peak_megabytes(), answer)
+        model, seconds = _make(library, case), {}
+        if not any(method.startswith("fit") for method in case.goals):
+            model.fit(X, y)
+        usual = "predict" if hasattr(model, "predict") else "transform"
+        for method in case.goals:
+            if method.startswith("fit"):
+                call = partial(getattr(model, method), X, y)
+            elif method == "one row":
+                call = partial(getattr(model, usual), X[:1])
+            else:
+                call = partial(getattr(model, method), X[: case.rows])
+            seconds[method] = _time(library, call)[0]
+    # The sign of a one-class score on the edge is chance, so its scores are compared instead.
+    compared = "decision_function" if hasattr(model, "offset_") else usual
+    answer = getattr(model, compared)(X[: 200 if usual == "transform" else 2000])
+    converged = not any("Convergence" in warning.category.__name__ for warning in caught)
+    answer = answer.toarray()[:20] if hasattr(answer, "toarray") else np.asarray(answer)
+    return Measure(seconds, peak_megabytes(), answer, converged)
 
 
 def _find(library: str, name: str) -> Any:
     if library == OURS:
         return getattr(importlib.import_module(OURS), name)
-    package = INTEL if library == INTEL and name == "SVC" else ORACLE
-    return getattr(
-        importlib.import_module(f"{package}.{_MODULES.get(name, 'feature_selection')}"), name
-    )
+    package = INTEL if library == INTEL and name in INTELS else ORACLE
+    module = next(module for part, module in _MODULES.items() if part in name)
+    return getattr(importlib.import_module(f"{package}.{module}"), name)
 
 
 def _make(library: str, case: Case) -> Any:
@@ -70,9 +85,12 @@ def _make(library: str, case: Case) -> Any:
 def _time(library: str, call: Callable[[], Any]) -> tuple[float, Any]:
     started = time.perf_counter()
     result, times, spent = call(), [], 0.0
-    if library == ORACLE and (first := time.perf_counter() - started) > 2:
-        return first, result  # it has nothing to warm up that would show in so long a call
-    while spent < (2 if len(times) < 5 else 0.5):
+    if library != OURS and (first := time.perf_counter() - started) > (
+        1 if library == ORACLE else 5
+    ):
+        return first, result  # a peer has nothing to warm up that would show in so long a call
+    while spent < (1 if len(times) < 5 else 0.2):
+        result = None  # so that two results are never held at once
         started = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - started)
