@@ -23,7 +23,7 @@ from pydantic import (
 import core
 from app.errors import InvalidParameter
 from core.base.declaration import LOCAL, REQUIRED, Parameter, descriptions, parameters
-from core.base.nested import Model
+from core.base.nested import Inner
 from core.base.table import listed, shown
 from core.compose.pipeline import Steps, step_names
 from core.model_selection.folds import Folds
@@ -105,7 +105,7 @@ def _field(parameter: Parameter, description: str) -> tuple[Any, Any]:
     field = Field(... if default is REQUIRED else default, description=description)
     if parameter.annotation == Steps:
         return list["EstimatorSpec"], field
-    if Model in get_args(parameter.annotation):
+    if parameter.annotation == Inner:
         return Optional["EstimatorSpec"], field  # a forward reference has no `|`
     if parameter.annotation == Folds:
         return FoldsSpec, field
@@ -154,6 +154,18 @@ def build(spec: Spec, labels: Callable[[], Array] | None = None) -> core.Estimat
     return model
 
 
+def parse(document: dict[str, Any]) -> Spec:
+    """A spec as a version's record holds it."""
+    return SPECS[document["type"]].model_validate(document)
+
+
+def settings_of(spec: Spec) -> dict[str, Any]:
+    """What two specs share if they mean the same estimator, however its defaults are spelled."""
+    model = build(spec)
+    values = {"": model, **model.get_params()}
+    return {key: type(v) if isinstance(v, core.Estimator) else v for key, v in values.items()}
+
+
 def _construct(spec: _Declared, labels: Callable[[], Array] | None) -> Any:
     cls = _CLASSES[spec.type]
     given = {key: getattr(spec.params, key) for key in getattr(spec.params, "model_fields_set", ())}
@@ -185,8 +197,15 @@ def _by_label(weights: dict[str, Any], labels: list[Any]) -> dict[Any, Any]:
 
 def calibration_advice(spec: dict[str, Any]) -> str:
     """How to get probabilities from the classifier of a spec."""
-    wrapped = {"type": "CalibratedClassifierCV", "params": {"estimator": spec, "ensemble": False}}
-    return f"For probabilities, fit this estimator instead: {json.dumps(wrapped)}"
+    inner = _without(spec, "decision_function_shape")
+    wrapped = {"type": "CalibratedClassifierCV", "params": {"estimator": inner, "ensemble": False}}
+    return f"For probabilities, put this in its place: {json.dumps(wrapped)}"
+
+
+def _without(value: Any, key: str) -> Any:
+    if isinstance(value, dict):
+        return {name: _without(item, key) for name, item in value.items() if name != key}
+    return [_without(item, key) for item in value] if isinstance(value, list) else value
 
 
 def label_text(label: Any) -> str:

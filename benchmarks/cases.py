@@ -12,8 +12,10 @@ from benchmarks.data import (
     abalone,
     changed,
     classes,
+    codes,
     curved,
     letters,
+    partly_labelled,
     single,
     spambase,
     trend,
@@ -71,6 +73,10 @@ def _sizes(table: Table) -> Table:
 
 def _single(table: Table) -> Table:
     return f"{table[0]}, float32", partial(changed, single, table[1])
+
+
+def _few_labels(table: Table) -> Table:
+    return table[0], partial(partly_labelled, table[1])
 
 
 def _case(subject: str, table: Table, goals: dict[str, float] | None = None, **params: Any) -> Case:
@@ -216,10 +222,92 @@ _STATISTICS = [
     _case("Pipeline", _SERVED, {"one row": 10}),
 ]
 
+_LDA, _QDA = "LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"
+_CODED = [(about, partial(changed, codes, data)) for about, data in (_TALL, _FEW)]
+_BAYES = [
+    *(
+        case
+        for subject in ("MultinomialNB", "ComplementNB", "BernoulliNB")
+        for case in (
+            _case(subject, _sparse(100_000, 50_000, 10)),
+            _case(subject, _CODED[0]),
+            _case(subject, _CODED[1], _ONE_ROW),
+        )
+    ),
+    _case("CategoricalNB", _CODED[0]),
+    _case("CategoricalNB", _CODED[1], _ONE_ROW),
+    _case(_LDA, _TALL, {"fit": 10, "predict": 2, "predict_proba": 2, "transform": 2}),
+    _case(_LDA, _FEW, {"fit": 10, "one row": 10}),
+    *(
+        _case(_LDA, table, {"fit": 10})
+        for table in (_LETTERS, _dense(5000, 500, 5), _dense(200, 5000, 3))
+    ),
+    _case(_LDA, _TALL, {"fit": 10}, solver="lsqr"),
+    _case(_LDA, _TALL, {"fit": 10}, solver="eigen", shrinkage="auto"),
+    *(
+        _case(_QDA, table, {"fit": 4, "predict": 4})
+        for table in (_TALL, _LETTERS, _dense(10_000, 300, 3))
+    ),
+    _case(_QDA, _FEW, {"fit": 4, "predict": 4, "one row": 10}),
+    *(
+        _case(s, _dense(50_000, 100), {"fit": 1})
+        for s in ("EmpiricalCovariance", "LedoitWolf", "OAS")
+    ),
+]
+
+_GRAPH = {"fit": 3.0, "predict": 2.0}
+_SEMI_SUPERVISED = [
+    *(
+        _case("LabelSpreading", _few_labels(table), _GRAPH)
+        for table in (_dense(6000, 10, 3), _dense(6000, 2), _SMALL)
+    ),
+    *(_case("LabelPropagation", _few_labels(table)) for table in (_dense(6000, 2), _SMALL)),
+    _case("LabelPropagation", _few_labels(_dense(6000, 10, 3)), gamma=2),
+    *(
+        Case(subject, *_few_labels(_dense(100_000, columns, 3)), {"kernel": "knn"}, goals, 10_000)
+        for subject, goals in (("LabelSpreading", _GRAPH), ("LabelPropagation", {"fit": 2.0}))
+        for columns in (2, 8)
+    ),
+    _case("LabelSpreading", _few_labels(_sparse(10_000, 30_000)), _GRAPH, kernel="knn"),
+    *(
+        _case("SelfTrainingClassifier", _few_labels(table))
+        for table in (_SMALL, _dense(50_000, 50, 3))
+    ),
+    *(
+        Case("KNeighborsClassifier", *table, goals={"predict": 1}, rows=5000)
+        for table in (
+            _SMALL,
+            _dense(100_000, 3),
+            _dense(20_000, 10),
+            _WIDE,
+            _dense(5000, 500),
+            _sparse(10_000, 30_000),
+        )
+    ),
+    *(
+        _case("LogisticRegression", table, {"fit": 1, "predict_proba": 1})
+        for table in (
+            _FEW,
+            _dense(200_000, 50),
+            _dense(50_000, 50, 10),
+            _dense(5000, 500),
+            _LETTERS,
+            _sparse(20_000, 30_000),
+            _sparse(10_000, 30_000, 5),
+        )
+    ),
+    *(
+        _case("LogisticRegression", table, {"fit": 1}, l1_ratio=1, solver="liblinear")
+        for table in (_WIDE, _sparse(20_000, 30_000))
+    ),
+]
+
 FAMILIES = {
     "svc": _SVC,
     "machines": _KERNEL_MACHINES,
     "linear": _LINEAR,
     "maps": _MAPS,
     "statistics": _STATISTICS,
+    "bayes": _BAYES,
+    "graphs": _SEMI_SUPERVISED,
 }

@@ -59,6 +59,16 @@ def changed(change: Callable[[Any], Any], data: Callable[[], Data]) -> Data:
     return change(X), y
 
 
+def partly_labelled(data: Callable[[], Data]) -> Data:
+    """One row in twenty keeps its label."""
+    X, y = data()
+    return X, np.where(np.arange(len(y)) % 20, -1, y)
+
+
+def codes(X: Any) -> Any:
+    return np.abs(3 * X).round()
+
+
 def single(X: Any) -> Any:
     return X.astype(np.float32)
 

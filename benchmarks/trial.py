@@ -15,6 +15,7 @@ from benchmarks.report import peak_megabytes
 
 OURS, ORACLE, INTEL = "core", "sklearn", "sklearnex"
 INTELS = ("SVC", "NuSVC", "SVR", "NuSVR")
+"""The estimators whose goals are set against Intel's too."""
 
 _MODULES = {
     "SV": "svm",
@@ -27,6 +28,11 @@ _MODULES = {
     "Nystroem": "kernel_approximation",
     "KernelRidge": "kernel_ridge",
     "Calibrated": "calibration",
+    "Discriminant": "discriminant_analysis",
+    **dict.fromkeys(("Covariance", "Wolf", "OAS"), "covariance"),
+    **dict.fromkeys(("Label", "SelfTraining"), "semi_supervised"),
+    "Neighbors": "neighbors",
+    "Logistic": "linear_model",
     "": "feature_selection",
 }
 """The module of the first names that hold each key."""
@@ -50,7 +56,9 @@ def measure(case: Case, library: str) -> Measure:
         model, seconds = _make(library, case), {}
         if not any(method.startswith("fit") for method in case.goals):
             model.fit(X, y)
-        usual = "predict" if hasattr(model, "predict") else "transform"
+        usual = next(
+            name for name in ("predict", "transform", "mahalanobis") if hasattr(model, name)
+        )
         for method in case.goals:
             if method.startswith("fit"):
                 call = partial(getattr(model, method), X, y)
@@ -59,11 +67,13 @@ def measure(case: Case, library: str) -> Measure:
             else:
                 call = partial(getattr(model, method), X[: case.rows])
             seconds[method] = _time(library, call)[0]
-    # The sign of a one-class score on the edge is chance, so its scores are compared instead.
-    compared = "decision_function" if hasattr(model, "offset_") else usual
+    # Many training rows lie on these models' edges, where a label is chance.
+    compared = "decision_function" if case.subject in ("OneClassSVM", "LinearSVC") else usual
     answer = getattr(model, compared)(X[: 200 if usual == "transform" else 2000])
     converged = not any("Convergence" in warning.category.__name__ for warning in caught)
     answer = answer.toarray()[:20] if hasattr(answer, "toarray") else np.asarray(answer)
+    if case.subject.startswith("Label"):  # a peer's row that no label reached has no answer
+        converged &= bool(model.label_distributions_.any(axis=1).all())
     return Measure(seconds, peak_megabytes(), answer, converged)
 
 
@@ -79,7 +89,8 @@ def _make(library: str, case: Case) -> Any:
     if case.subject == "Pipeline":
         steps = (_find(library, name)() for name in ("StandardScaler", "SVC"))
         return _find(library, "make_pipeline")(*steps)
-    return _find(library, case.subject)(**case.params)
+    inner = [_find(library, "GaussianNB")()] * (case.subject == "SelfTrainingClassifier")
+    return _find(library, case.subject)(*inner, **case.params)
 
 
 def _time(library: str, call: Callable[[], Any]) -> tuple[float, Any]:

@@ -15,6 +15,9 @@ from core.base.progress import report_progress
 from core.base.table import Column, Table
 from core.calibration.classifier import CalibratedClassifierCV
 from core.compose.pipeline import Pipeline, make_pipeline
+from core.covariance.estimators import OAS, EmpiricalCovariance, LedoitWolf, ShrunkCovariance
+from core.discriminant_analysis.linear import LinearDiscriminantAnalysis
+from core.discriminant_analysis.quadratic import QuadraticDiscriminantAnalysis
 from core.feature_selection.scores import f_classif, f_regression, r_regression
 from core.feature_selection.univariate import SelectKBest
 from core.isotonic.functions import check_increasing, isotonic_regression
@@ -24,6 +27,7 @@ from core.kernel_approximation.fourier import RBFSampler, SkewedChi2Sampler
 from core.kernel_approximation.nystroem import Nystroem
 from core.kernel_approximation.sketch import PolynomialCountSketch
 from core.kernel_ridge.regression import KernelRidge
+from core.linear_model.logistic import LogisticRegression
 from core.metrics.scorers import get_scorer, get_scorer_names
 from core.model_selection.splitters import (
     GroupKFold,
@@ -33,22 +37,32 @@ from core.model_selection.splitters import (
     StratifiedKFold,
     TimeSeriesSplit,
 )
+from core.naive_bayes.categorical import CategoricalNB
+from core.naive_bayes.counts import BernoulliNB, ComplementNB, MultinomialNB
 from core.naive_bayes.gaussian import GaussianNB
+from core.neighbors.classifier import KNeighborsClassifier
 from core.preprocessing.scalers import MinMaxScaler, StandardScaler
+from core.semi_supervised.propagation import LabelPropagation, LabelSpreading
+from core.semi_supervised.self_training import SelfTrainingClassifier
 from core.svm.linear import LinearSVC, LinearSVR, l1_min_c
 from core.svm.one_class import OneClassSVM
 from core.svm.svc import SVC, NuSVC
 from core.svm.svr import SVR, NuSVR
 
 __all__ = [
+    "OAS",
     "SVC",
     "SVR",
     "AdditiveChi2Sampler",
+    "BernoulliNB",
     "CalibratedClassifierCV",
+    "CategoricalNB",
     "Column",
+    "ComplementNB",
     "ConvergenceWarning",
     "CoreError",
     "DataConversionWarning",
+    "EmpiricalCovariance",
     "Estimator",
     "FormatError",
     "GaussianNB",
@@ -56,10 +70,17 @@ __all__ = [
     "InputError",
     "IsotonicRegression",
     "KFold",
+    "KNeighborsClassifier",
     "KernelRidge",
+    "LabelPropagation",
+    "LabelSpreading",
+    "LedoitWolf",
+    "LinearDiscriminantAnalysis",
     "LinearSVC",
     "LinearSVR",
+    "LogisticRegression",
     "MinMaxScaler",
+    "MultinomialNB",
     "NotFittedError",
     "NuSVC",
     "NuSVR",
@@ -68,8 +89,11 @@ __all__ = [
     "ParameterError",
     "Pipeline",
     "PolynomialCountSketch",
+    "QuadraticDiscriminantAnalysis",
     "RBFSampler",
     "SelectKBest",
+    "SelfTrainingClassifier",
+    "ShrunkCovariance",
     "SkewedChi2Sampler",
     "StandardScaler",
     "StratifiedGroupKFold",

@@ -16,6 +16,10 @@ REAL_DATA = ROOT.parent / "shared" / "data"
 _SETTINGS = {
     "Pipeline": lambda: {"steps": [("scale", core.StandardScaler()), ("nb", core.GaussianNB())]},
     "CalibratedClassifierCV": lambda: {"cv": 3},
+    "SelfTrainingClassifier": lambda: {"estimator": core.GaussianNB()},
+    "LogisticRegression": lambda: {"tol": 1e-10},
+    "LabelPropagation": lambda: {"gamma": 0.5},
+    "LabelSpreading": lambda: {"gamma": 0.5},
     "SelectKBest": lambda: {"k": 1},
     "NuSVC": lambda: {"tol": 1e-10, "nu": 0.3},
     **dict.fromkeys(
@@ -41,6 +45,14 @@ _VARIANTS = [
         core.SVC(tol=1e-10), method="isotonic", ensemble=False, cv=3
     ),
     lambda: core.CalibratedClassifierCV(core.GaussianNB(), method="temperature", cv=3),
+    lambda: core.LinearDiscriminantAnalysis("eigen", "auto"),
+    lambda: core.QuadraticDiscriminantAnalysis(
+        solver="eigen", covariance_estimator=core.LedoitWolf()
+    ),
+    lambda: core.LogisticRegression(l1_ratio=1, tol=1e-10),
+    lambda: core.KNeighborsClassifier(weights="distance", p=1),
+    lambda: core.LabelPropagation("knn"),
+    lambda: core.IsotonicRegression(centered=True, out_of_bounds="clip"),
     lambda: core.StandardScaler(with_mean=False),
     lambda: core.IsotonicRegression(increasing="auto", out_of_bounds="clip"),
     lambda: core.make_pipeline(core.MinMaxScaler(), core.SelectKBest(k=1)),
@@ -74,13 +86,22 @@ def data_for(model, seed=0):
     if "regressor" in model.roles:
         y = X[:, 0] + 0.3 * y
     if model.accepts.least is not None:
-        X = np.abs(X)
+        X = np.abs(np.round(X) if model.accepts.whole else X)
+    if "semi_supervised" in model.roles:
+        y[1::3] = -1
     return (X[:, :1] if model.accepts.vector else X), y
 
 
 def answers(model, X):
     """What every method of a fitted estimator makes of X."""
-    names = ["predict", "decision_function", "predict_proba", "predict_log_proba", "transform"]
+    names = [
+        "predict",
+        "decision_function",
+        "predict_proba",
+        "predict_log_proba",
+        "transform",
+        "mahalanobis",
+    ]
     results = {name: getattr(model, name)(X) for name in names if hasattr(model, name)}
     assert results
     return {name: dense(result) for name, result in results.items()}

@@ -2,12 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
+from core.base.notices import collect_notices
 from core.numerics.arrays import Array
 
 Method = Callable[[Array], Array]
+Answer: TypeAlias = asyncio.Future[tuple[Array, list[str]]]
+"""The predictions, and any warnings."""
 
 
 class Batcher:
@@ -18,9 +22,9 @@ class Batcher:
     """
 
     def __init__(self) -> None:
-        self._waiting: dict[Method, list[tuple[Array, asyncio.Future[Array]]]] = {}
+        self._waiting: dict[Method, list[tuple[Array, Answer]]] = {}
 
-    def predict(self, method: Method, X: Array) -> asyncio.Future[Array]:
+    def predict(self, method: Method, X: Array) -> Answer:
         """What a model's `predict` method gives for X."""
         loop = asyncio.get_running_loop()
         if method not in self._waiting:
@@ -36,17 +40,20 @@ class Batcher:
             _settle(method, batch)
 
 
-def _settle(method: Method, batch: list[tuple[Array, asyncio.Future[Array]]]) -> None:
+def _settle(method: Method, batch: list[tuple[Array, Answer]]) -> None:
     try:
-        results = method(np.concatenate([X for X, _ in batch]))
+        with collect_notices() as notices:
+            results = method(np.concatenate([X for X, _ in batch]))
     except Exception as error:
         if len(batch) == 1:
             batch[0][1].set_exception(error)
-        else:  # each alone, so that a request gets its own error and nobody else's
-            for item in batch:
-                _settle(method, [item])
+            return
+        results = None
+    if results is None or (notices and len(batch) > 1):
+        for item in batch:  # each alone, so that it gets its own error or warning and nobody else's
+            _settle(method, [item])
         return
     start = 0
     for X, future in batch:
-        future.set_result(results[start : start + len(X)])
+        future.set_result((results[start : start + len(X)], notices))
         start += len(X)

@@ -41,7 +41,7 @@ def describe(name: str) -> EstimatorInfo:
     schemas = SPECS[name].model_json_schema(
         ref_template="/openapi.json#/components/schemas/{model}"
     )
-    methods = ("fit", *SERVED, "score")
+    methods = ("fit", "partial_fit", *SERVED, "score")
     return EstimatorInfo(
         type=name,
         description=inspect.getdoc(cls) or "",

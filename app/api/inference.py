@@ -17,6 +17,7 @@ from app.tables.limits import require_reply_fits
 from app.tables.replies import JSON, jsonable, to_json, to_table
 from app.tables.selection import Sample, inline_sample, select_for_model
 from core.base.inputs import check_values
+from core.base.notices import collect_notices
 from core.numerics.arrays import Array, to_dense
 
 Extra: Any = Literal[tuple(field for field in METHODS if field != "predictions")]
@@ -76,7 +77,7 @@ def require_method(loaded: Loaded, method: str, action: str) -> Any:
         advice = f" {calibration_advice(loaded.spec)}" if wants_chances and loaded.classes else ""
         raise InvalidRequest(
             f"{loaded.name}@{loaded.version} cannot {action}: "
-            f"it has no {method}, only {', '.join(loaded.methods)}.{advice}"
+            f"it has no {method}, only {', '.join(loaded.methods) or 'attributes'}.{advice}"
         )
     return loaded.methods[method]
 
@@ -104,7 +105,9 @@ def answer(
 ) -> bytes:
     """The body of the reply."""
     if action == "predict":
-        return prediction_reply(loaded, question, _predict(loaded, question, settings), media_type)
+        with collect_notices() as notices:
+            results = _predict(loaded, question, settings)
+        return prediction_reply(loaded, question, results, notices, media_type)
     names, result = _transform(loaded, action, question.features, media_type, settings)
     if media_type != JSON:
         return to_table(dict(zip(names, to_dense(result).T, strict=True)), media_type)
@@ -112,12 +115,18 @@ def answer(
 
 
 def prediction_reply(
-    loaded: Loaded, question: Question, results: dict[str, Array], media_type: str
+    loaded: Loaded,
+    question: Question,
+    results: dict[str, Array],
+    notices: list[str],
+    media_type: str,
 ) -> bytes:
     """The body that carries what a model has predicted."""
     if media_type != JSON:
         return to_table(_flat_columns(results, loaded.classes or []), media_type)
     reply = _heading(loaded, question)
+    if notices:
+        reply["warnings"] = [*question.warnings, *notices]
     if loaded.classes is not None:
         reply["classes"] = loaded.classes
     for field, values in results.items():

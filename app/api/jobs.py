@@ -12,7 +12,14 @@ from app.api.routing import Limit, ModelName, Page, json_response, new_router, p
 from app.api.services import Services, ServicesDep
 from app.errors import Conflict
 from app.jobs.queue import JobRecord
-from app.jobs.requests import FitRequest, JobKind, JobRequest, SelectReply, SelectRequest
+from app.jobs.requests import (
+    FitRequest,
+    JobKind,
+    JobRequest,
+    PartialFitRequest,
+    SelectReply,
+    SelectRequest,
+)
 from app.registry.versions import Version
 
 router = new_router("jobs")
@@ -50,6 +57,22 @@ async def fit(
 ) -> Response:
     """Fit an estimator as a new version of a model."""
     id = await _submit(services, "fit", name, body, request, key)
+    return await _outcome(services, id, wait, 201)
+
+
+@router.post(
+    "/models/{name}/partial_fit", status_code=201, response_model=Version, responses=_STILL_GOING
+)
+async def partial_fit(
+    name: ModelName,
+    body: PartialFitRequest,
+    request: Request,
+    services: ServicesDep,
+    wait: Wait = 30,
+    key: IdempotencyKey = None,
+) -> Response:
+    """Add a batch of rows to a model, as a new version. Calls are applied one after another."""
+    id = await _submit(services, "partial_fit", name, body, request, key)
     return await _outcome(services, id, wait, 201)
 
 

@@ -30,6 +30,8 @@ from core.base.table import listed, shown
 
 router = new_router("models")
 
+_ABSENT = object()
+
 
 class AliasTarget(BaseModel):
     """The version that an alias is to stand for."""
@@ -115,18 +117,25 @@ def _attribute(estimator: core.Estimator, name: str, settings: Settings) -> Resp
             f"The model has no attribute {shown(name)}; it has {listed(list(holders), 50)}."
         )
     value = getattr(*holders[name])
-    require_reply_fits(settings, getattr(value, "size", 1))
-    return json_response({"value": jsonable(value)})
+    parts = value if isinstance(value, list) else [value]
+    require_reply_fits(settings, sum(getattr(part, "size", 1) for part in parts))
+    return json_response(
+        {"value": list(map(jsonable, value)) if parts is value else jsonable(value)}
+    )
 
 
 def _attribute_holders(estimator: core.Estimator) -> dict[str, tuple[core.Estimator, str]]:
     """Each attribute's path, with the estimator that has it and its name there."""
-    nested = {
-        f"{key}__": v for key, v in estimator.get_params().items() if isinstance(v, core.Estimator)
+    held = {name: getattr(estimator, name, _ABSENT) for name in fitted_names(type(estimator))}
+    holders = {
+        name: (estimator, name)
+        for name, value in held.items()
+        if value is not _ABSENT and not isinstance(value, core.Estimator)
     }
-    return {
-        prefix + name: (holder, name)
-        for prefix, holder in {"": estimator, **nested}.items()
-        for name in fitted_names(type(holder))
-        if hasattr(holder, name)
-    }
+    for key, child in estimator.get_params().items():
+        child = held.get(f"{key}_", child)  # a wrapper fits a copy of its parameter
+        if "__" not in key and isinstance(child, core.Estimator) and child.__sklearn_is_fitted__():
+            holders |= {
+                f"{key}__{path}": found for path, found in _attribute_holders(child).items()
+            }
+    return holders

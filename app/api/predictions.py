@@ -78,8 +78,10 @@ class Predictions:
             question = self._from_fields(fields, query, schema)
             if action == "predict" and not question.include:
                 X = question.features.to_matrix(loaded.accepts, schema, settings)
-                results = {"predictions": await self._batcher.predict(loaded.methods[action], X)}
-                content = prediction_reply(loaded, question, results, wanted)
+                found, notices = await self._batcher.predict(loaded.methods[action], X)
+                content = prediction_reply(
+                    loaded, question, {"predictions": found}, notices, wanted
+                )
             else:
                 content = answer(loaded, action, question, wanted, settings)
         else:

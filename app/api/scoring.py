@@ -16,6 +16,8 @@ from app.registry.cache import Loaded
 from app.tables.fields import DataFields, Label
 from app.tables.limits import require_within
 from app.tables.replies import jsonable
+from app.tables.selection import as_labels_of
+from core.base.notices import collect_notices
 from core.base.table import listed
 from core.base.targets import read_labels, read_number_columns, read_vector
 from core.metrics.classification import Outcomes
@@ -44,14 +46,16 @@ class ScoreReply(BaseModel):
     confusion_matrix: list[list[float]] | None = Field(
         None, description="A row for each true label, and a column for each predicted one."
     )
+    warnings: list[str] | None = None
 
 
 @router.post("/models/{ref}/score", response_model=ScoreReply)
 async def score(ref: ModelRef, body: ScoreRequest, services: ServicesDep) -> Response:
     """Score a model on rows whose targets are known."""
-    return json_response(
-        await asyncio.to_thread(_score, await services.cache.get(ref), body, services)
-    )
+    loaded = await services.cache.get(ref)
+    with collect_notices() as notices:
+        reply = await asyncio.to_thread(_score, loaded, body, services)
+    return json_response(reply | {"warnings": notices} if notices else reply)
 
 
 def _score(loaded: Loaded, body: ScoreRequest, services: Services) -> dict[str, Any]:
@@ -69,8 +73,14 @@ def _score(loaded: Loaded, body: ScoreRequest, services: Services) -> dict[str, 
         raise InvalidData("A score needs the true targets: y with X, or target with a dataset.")
     X = sample.features.to_matrix(loaded.accepts, loaded.inputs, services.settings)
     y = (read_vector if loaded.classes else read_number_columns)(sample.y, X.shape[0], "y")
-    if body.dataset and isinstance((loaded.classes or [0])[0], str):
-        y = y.astype(str)  # a file that holds only 1 and 2, of the classes 1, 2 and 3+
+    y = as_labels_of(loaded.classes, y) if body.dataset else y
+    if loaded.targets > 1:
+        require_within(
+            services.settings,
+            "max_reply_cells",
+            X.shape[0] * loaded.targets,
+            "The values predicted",
+        )
     trial = Trial(loaded.estimator, X, y, sample.weights)
     reply: dict[str, Any] = {"model": loaded.name, "version": loaded.version, "rows": X.shape[0]}
     if loaded.classes is not None:

@@ -1,7 +1,7 @@
 """The record of each job, from its submission to its deletion."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -10,14 +10,16 @@ from dbos import DBOSClient
 from pydantic import BaseModel
 
 from app.errors import Conflict, KeyReused, NotFound, ServiceError, Unavailable
+from app.jobs.online import base_of
 from app.jobs.requests import JobKind, JobRequest
 from app.jobs.tasks import Outcome, Task, artefact_key, request_key
 from app.jobs.training import set_up
 from app.registry.database import Database, new_id
 from app.registry.datasets import Datasets, no_such_dataset
-from app.registry.models import Models
+from app.registry.models import Models, find
 from app.registry.schema import UNFINISHED, datasets, jobs, versions
 from app.registry.store import Store, checksum
+from app.registry.versions import Ref, Stored
 from app.settings import Settings
 from core.base.table import shown
 
@@ -72,7 +74,18 @@ class JobQueue:
             if earlier := _earlier(connection, key, own):
                 return earlier
         dataset = None if request.dataset is None else self._datasets.get(request.dataset)
-        set_up(request, dataset, self._store, self._settings, check_only=True)
+        online = request.model_dump(include={"from_version", "keep"})
+        base = base_of(self._models, str(model), online["from_version"]) if online else None
+        # Behind a job that is still to make the model, there is nothing yet to check against.
+        if not online or not self._is_being_made(str(model), base):
+            set_up(
+                request,
+                dataset,
+                base and base.version,
+                self._store,
+                self._settings,
+                check_only=True,
+            )
 
         id = new_id()
         self._store.put(request_key(id), body)
@@ -93,6 +106,7 @@ class JobQueue:
                     idempotency_key=key,
                     created_at=time.time(),
                     **own,
+                    **online,
                 )
             )
             self.client.enqueue_in_transaction(
@@ -168,6 +182,20 @@ class JobQueue:
         dataset = self._datasets.get(row.dataset) if row.dataset else None
         return Task(id, row.kind, row.model, row.request_sha256, dataset)
 
+    def ahead_of(self, task: Task) -> Sequence[str]:
+        """The unfinished jobs on the same model that came earlier."""
+        earlier = sa.select(jobs.c.id).where(
+            UNFINISHED, jobs.c.model == task.model, jobs.c.id < task.id
+        )
+        with self._database.reading() as connection:
+            return connection.scalars(earlier).all()
+
+    def with_base(self, task: Task) -> Task:
+        """A `partial_fit`, with the version that it continues as things stand."""
+        with self._database.reading() as connection:
+            from_version = connection.scalar(sa.select(jobs.c.from_version).filter_by(id=task.id))
+        return task._replace(base=base_of(self._models, str(task.model), from_version))
+
     def report(self, id: str, progress: float) -> None:
         """Record how far a job has come. Raises `Conflict` if it was cancelled."""
         furthest = sa.case((jobs.c.progress < progress, progress), else_=jobs.c.progress)
@@ -175,11 +203,24 @@ class JobQueue:
             if not connection.execute(_unfinished(id).values(progress=furthest)).rowcount:
                 raise Conflict(f"Job {id} was cancelled.")
 
-    def succeed(self, task: Task, outcome: Outcome) -> None:
-        """End a job and publish its model in one transaction, so that it happens at most once."""
+    def succeed(self, task: Task, outcome: Outcome) -> bool:
+        """End a job and publish its model in one transaction, so that it happens at most once.
+
+        Returns false, and changes nothing, if a `partial_fit` has been overtaken
+        and must run again.
+        """
+        pruned: Sequence[str] = ()
         with self._models.changing() as connection:
-            if not _end(connection, task.id, status="succeeded", progress=1):
-                return
+            job = connection.execute(
+                sa.select(jobs).where(UNFINISHED, jobs.c.id == task.id)
+            ).first()
+            if job is None:
+                return True
+            if task.kind == "partial_fit":
+                newest = find(connection, Ref(job.model, job.from_version))
+                if newest != (task.base.version.version if task.base else None):
+                    return False
+            _end(connection, task.id, status="succeeded", progress=1)
             result: BaseModel | None = outcome.selection
             if task.model and outcome.draft:
                 version = self._models.publish(connection, task.model, outcome.draft)
@@ -187,6 +228,11 @@ class JobQueue:
                 result = result.model_copy(update=saved) if result else version
             document = result and result.model_dump(mode="json")
             connection.execute(jobs.update().filter_by(id=task.id).values(result=document))
+            if job.keep:
+                pruned = self._models.prune(connection, job.model, job.keep)
+        for artefact in pruned:
+            self._store.delete(artefact)
+        return True
 
     def fail(self, id: str, error: ServiceError) -> None:
         """End a job with an error. If the error invites a retry, its key is free for that."""
@@ -211,6 +257,13 @@ class JobQueue:
         self._store.delete(request_key(id))
         if not published:
             self._store.delete(artefact_key(id))
+
+    def _is_being_made(self, model: str, base: Stored | None) -> bool:
+        making = sa.select(jobs.c.id).where(UNFINISHED, jobs.c.model == model)
+        with self._database.reading() as connection:
+            if connection.scalar(making.where(jobs.c.kind != "partial_fit") if base else making):
+                return True
+            return base is None and find(connection, Ref(model)) is not None
 
 
 def _unfinished(id: str) -> sa.Update:

@@ -1,14 +1,14 @@
 """What a job is asked, and what a selection answers."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.registry.versions import NAME
 from app.specs import EstimatorSpec
-from app.tables.fields import DataFields
+from app.tables.fields import DataFields, Label
 
-JobKind = Literal["fit", "select"]
+JobKind = Literal["fit", "partial_fit", "select"]
 
 
 class _Training(DataFields):
@@ -29,6 +29,19 @@ class FitRequest(_Training):
     estimator: EstimatorSpec
 
 
+class PartialFitRequest(_Training):
+    """A batch of rows for a model that learns online."""
+
+    estimator: EstimatorSpec | None = None
+    """Needed on the first call. A later one may repeat it, but not change it."""
+    classes: Annotated[list[Label], Field(min_length=1, fail_fast=True)] | None = None
+    """Every label that a classifier will ever get; the same holds for it."""
+    from_version: int | None = Field(None, ge=1, le=999_999_999, strict=True)
+    """The version to continue, as to drop a bad batch; by default the newest."""
+    keep: int | None = Field(None, ge=1, le=999_999_999, strict=True)
+    """Delete all but this many of the newest versions, except those that have an alias."""
+
+
 class SelectRequest(_Training):
     """A selector, and the data to choose columns from."""
 
@@ -37,8 +50,12 @@ class SelectRequest(_Training):
     """Keep the fitted selector as a new version of this model."""
 
 
-JobRequest = FitRequest | SelectRequest
-REQUESTS: dict[str, type[JobRequest]] = {"fit": FitRequest, "select": SelectRequest}
+JobRequest = FitRequest | PartialFitRequest | SelectRequest
+REQUESTS: dict[str, type[JobRequest]] = {
+    "fit": FitRequest,
+    "partial_fit": PartialFitRequest,
+    "select": SelectRequest,
+}
 
 
 class FeatureReport(BaseModel):

@@ -3,6 +3,7 @@
 import io
 import time
 import warnings
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from app.jobs.training import Training, set_up
 from app.registry.cache import warm
 from app.registry.datasets import StoredDataset
 from app.registry.store import Store
-from app.registry.versions import Draft, FitRecord
+from app.registry.versions import Draft, FitRecord, Stored
 from app.settings import Settings
 from app.tables.limits import require_within
 from app.tables.replies import jsonable
@@ -37,6 +38,8 @@ class Task(NamedTuple):
     model: str | None
     request_sha256: str
     dataset: StoredDataset | None
+    base: Stored | None = None
+    """The version that a `partial_fit` continues."""
 
 
 class Outcome(NamedTuple):
@@ -59,22 +62,22 @@ def artefact_key(job: str) -> str:
 def run(task: Task, settings: Settings) -> Outcome:
     """Fit, and store the artefact if the job names a model."""
     store = Store(settings.store)
+    base = task.base.version if task.base else None
     request = REQUESTS[task.kind].model_validate(
         from_json(store.get(request_key(task.id), task.request_sha256))
     )
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
-            training = set_up(request, task.dataset, store, settings)
+            training = set_up(request, task.dataset, base, store, settings)
             del request  # inline rows take several times the memory of their matrix
             started = time.perf_counter()
-            groups = group_argument(training.estimator, training.groups)
-            training.estimator.fit(training.X, training.y, training.weights, **groups)
+            training = _learn(task, training, store)
             seconds = time.perf_counter() - started
     except core.CoreError as error:
         raise as_service_error(error) from None
     if hasattr(training.estimator, "transform"):
-        width = len(training.estimator.get_feature_names_out())  # type: ignore[attr-defined]
+        width = len(training.estimator.get_feature_names_out())
         require_within(settings, "max_columns", width, "The number of output columns")
     notes = list({str(w.message): None for w in caught if issubclass(w.category, UserWarning)})
     return Outcome(
@@ -98,8 +101,21 @@ def warm_up(name: str) -> None:
     """Compile, or load from the cache, the code that an estimator's jobs and predictions run."""
     model = core.ESTIMATORS[name]()
     rows = np.random.default_rng(0).random((WHOLE_SIZE + 1, 1 if model.accepts.vector else 2))
-    with warnings.catch_warnings(action="ignore"):
+    rows = (rows * 3).round() if model.accepts.whole else rows
+    with warnings.catch_warnings(action="ignore"), suppress(core.ParameterError):
         warm(model.fit(rows, (rows[:, 0] > 0.5).astype(int)), rows)
+
+
+def _learn(task: Task, training: Training, store: Store) -> Training:
+    _, model, X, y, weights, groups, _, classes = training
+    if task.kind != "partial_fit":
+        model.fit(X, y, weights, **group_argument(model, groups))
+        return training
+    model = task.base.load(store) if task.base else model
+    model.partial_fit(
+        X, y, sample_weight=weights, **({} if classes is None else {"classes": classes})
+    )
+    return training._replace(estimator=model)
 
 
 def _save(task: Task, training: Training, notes: list[str], seconds: float, store: Store) -> Draft:
@@ -111,7 +127,8 @@ def _save(task: Task, training: Training, notes: list[str], seconds: float, stor
         estimator=training.spec.model_dump(exclude_unset=True, warnings=False),
         classes=None if classes is None else classes.tolist(),
         warnings=notes,
-        rows=training.X.values.shape[0],
+        rows=training.X.values.shape[0] + (task.base.version.rows if task.base else 0),
+        continues=task.base.version.version if task.base else None,
         dataset=task.dataset.summary.id if task.dataset else None,
         data_sha256=task.dataset.summary.sha256 if task.dataset else task.request_sha256,
         library_version=_LIBRARY_VERSION,

@@ -1,25 +1,33 @@
 """Turns a request into an estimator and checked data: before it is queued, and when it runs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import core
 from app import specs
 from app.errors import InvalidData, InvalidRequest
-from app.jobs.requests import FitRequest, JobRequest
+from app.jobs.online import continued
+from app.jobs.requests import FitRequest, JobRequest, PartialFitRequest, SelectRequest
 from app.registry.datasets import StoredDataset
 from app.registry.store import Store
-from app.registry.versions import Inputs
+from app.registry.versions import Inputs, Version
 from app.settings import MEBIBYTE, Settings
-from app.tables.features import Target
+from app.tables.features import Schema, Target
 from app.tables.limits import require_dense_fits, require_within
-from app.tables.selection import Sample, inline_sample, select_for_training
-from core.base.inputs import NamedMatrix, check_values, read_matrix, require_at_least
-from core.base.memory import require_square_fits
+from app.tables.selection import (
+    Sample,
+    as_labels_of,
+    inline_sample,
+    select_for_model,
+    select_for_training,
+)
+from core.base.inputs import NamedMatrix, check_values, read_matrix, require_in_domain
+from core.base.table import Column
 from core.base.targets import (
     Weights,
     read_labels,
+    read_labels_among,
     read_number_columns,
     read_numbers,
     read_vector,
@@ -27,79 +35,113 @@ from core.base.targets import (
 )
 from core.model_selection.folds import check_groups_are_used
 from core.numerics.arrays import Array
+from core.roles.semi_supervised import read_partial_labels
 
 
 class Training(NamedTuple):
-    """All that `fit` needs."""
+    """All that `fit` or `partial_fit` needs."""
 
     spec: specs.Spec
-    estimator: core.Estimator
+    estimator: Any
     X: NamedMatrix
-    y: Array | None
+    y: Array | Column | None
     weights: Weights
     groups: Array | None
     inputs: Inputs
+    classes: Array | None
+    """What a classifier's `partial_fit` is told of."""
 
 
 def set_up(
     request: JobRequest,
     dataset: StoredDataset | None,
+    base: Version | None,
     store: Store,
     settings: Settings,
     *,
     check_only: bool = False,
 ) -> Training:
-    """Raise whatever can be seen to be wrong. To `check_only`, it reads few of the features."""
-    spec = request.estimator if isinstance(request, FitRequest) else request.selector
-    estimator = specs.build(spec)
-    if not isinstance(request, FitRequest) and "selector" not in estimator.roles:
+    """Raise whatever can be seen to be wrong. To `check_only`, it reads few of the features.
+
+    `base` is the version that a `partial_fit` continues.
+    """
+    spec, classes = _spec(request, base)
+    estimator, schema = specs.build(spec), base.to_schema() if base else None
+    if isinstance(request, SelectRequest) and "selector" not in estimator.roles:
         raise InvalidRequest(f"{spec.type} is not a selector; see the roles in /v1/estimators.")
     if dataset is None:
-        sample = inline_sample(request, None, settings)
+        sample = inline_sample(request, schema, settings)
         inputs = Inputs(columns=list(sample.features.names), column_types=sample.features.types)
     else:
-        sample, inputs = _stored_sample(request, dataset, store, check_only)
+        sample, inputs = _stored_sample(request, dataset, schema, store, check_only)
         if not (dataset.summary.read_as.indices and estimator.accepts.sparse):
             require_dense_fits(settings, dataset.summary.rows, len(inputs.columns))
+    if base:
+        inputs = Inputs(**base.model_dump(include=set(Inputs.model_fields)))
     require_within(settings, "max_columns", len(inputs.columns), "The number of columns")
 
     names, accepts = sample.features.names, estimator.accepts
     try:
-        X = read_matrix(sample.features.to_matrix(accepts, None, settings), accepts)[0]
+        X = read_matrix(
+            sample.features.to_matrix(
+                accepts, schema if schema and schema.names == names else None, settings
+            ),
+            accepts,
+        )[0]
         check_values(X, accepts, names)
-        if accepts.least is not None:
-            require_at_least(X, accepts.least, names, estimator)
     except core.InputError as error:
         raise InvalidData(f"{error} Leave that column out, or prepare it first.") from None
+    require_in_domain(X, accepts, names, estimator)
     rows = X.shape[0]
     weights = read_weights(sample.weights, rows)
     groups = None if sample.groups is None else read_vector(sample.groups, rows, "groups")
     for nested in estimator.get_params().values():
         check_groups_are_used(nested, groups is not None)
     held = rows if weights is None else int(np.count_nonzero(weights))
-    require_square_fits(estimator.square_side(held), room=settings.job_memory_mb * MEBIBYTE)
+    estimator.check_room(held, settings.job_memory_mb * MEBIBYTE)
     y = _target(estimator, sample, inputs.target, weights, settings)
+    if classes is not None and isinstance(y, np.ndarray):
+        require_within(settings, "max_classes", len(classes), "The number of classes")
+        y = as_labels_of(classes.tolist(), y) if dataset else y
+        read_labels_among(classes, y, rows, weights)
     if y is not None:
-        estimator = specs.build(spec, lambda: read_labels(y, rows).classes)
-    return Training(spec, estimator, NamedMatrix(X, names), y, weights, groups, inputs)
+        read = read_partial_labels if isinstance(y, Column) else read_labels
+        estimator = specs.build(spec, lambda: read(y, rows, None).classes)
+    return Training(spec, estimator, NamedMatrix(X, names), y, weights, groups, inputs, classes)
+
+
+def _spec(request: JobRequest, base: Version | None) -> tuple[specs.Spec, Array | None]:
+    if isinstance(request, PartialFitRequest):
+        return continued(request, base)
+    return request.estimator if isinstance(request, FitRequest) else request.selector, None
 
 
 def _stored_sample(
-    request: JobRequest, dataset: StoredDataset, store: Store, check_only: bool
+    request: JobRequest,
+    dataset: StoredDataset,
+    schema: Schema | None,
+    store: Store,
+    check_only: bool,
 ) -> tuple[Sample, Inputs]:
     columns, read_as = dataset.names, dataset.summary.read_as
-    selection = select_for_training(request, columns, read_as)
+    if schema:
+        selection = select_for_model(schema, columns, read_as, request)
+    else:
+        selection = select_for_training(request, columns, read_as)
     described = {column["name"]: column for column in dataset.columns}
     inputs = Inputs(
         columns=list(selection.names),
         column_types=[described.get(name, {"type": "number"})["type"] for name in selection.names],
         target=selection.target,
-        file_layout=selection.layout(columns, read_as),
+        file_layout=None if schema else selection.layout(columns, read_as),
     )
     if check_only:
         doubtful = {name for name, c in described.items() if c["missing"] or c["type"] == "text"}
-        names = tuple(name for name in selection.names if name in doubtful) or selection.names[:1]
-        selection = selection._replace(features=names, names=names)
+        pairs = list(zip(selection.features, selection.names, strict=True))
+        features, names = zip(
+            *([pair for pair in pairs if pair[0] in doubtful] or pairs[:1]), strict=True
+        )
+        selection = selection._replace(features=features, names=names)
     return selection.take(dataset.open(store, selection.needed())), inputs
 
 
@@ -109,7 +151,7 @@ def _target(
     name: Target,
     weights: Weights,
     settings: Settings,
-) -> Array | None:
+) -> Any:
     if not estimator.needs_target:
         return None
     if sample.y is None:
@@ -118,8 +160,9 @@ def _target(
     if "regressor" in estimator.roles:
         several = estimator.takes_several_targets
         return (read_number_columns if several else read_numbers)(sample.y, rows, called)
-    y = read_vector(sample.y, rows, called)
+    partly = "semi_supervised" in estimator.roles and isinstance(sample.y, Column)
+    y: Any = sample.y if partly else read_vector(sample.y, rows, called)
     if "classifier" in estimator.roles:
-        classes = len(read_labels(y, rows, weights).classes)
+        classes = len((read_partial_labels if partly else read_labels)(y, rows, weights).classes)
         require_within(settings, "max_classes", classes, "The number of classes")
     return y

@@ -4,9 +4,10 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from dbos import DBOS
 from filelock import FileLock, Timeout
@@ -14,7 +15,10 @@ from filelock import FileLock, Timeout
 from app.errors import ServiceError, Unavailable
 from app.jobs.pool import Pool
 from app.jobs.queue import APPLICATION, QUEUE, WORKFLOW, WORKFLOW_VERSION, JobQueue
+from app.jobs.tasks import Task
 from app.settings import Settings
+
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
@@ -28,6 +32,7 @@ class Worker:
     def __init__(self, queue: JobQueue, settings: Settings, stopping: threading.Event) -> None:
         self._queue, self._settings, self._stopping = queue, settings, stopping
         self._thread = threading.Thread(target=self._serve, name="worker", daemon=True)
+        self._ends: dict[str, asyncio.Event] = {}
 
     def start(self) -> None:
         """Begin in the background."""
@@ -100,9 +105,13 @@ class Worker:
             with suppress(Unavailable):
                 await asyncio.to_thread(queue.report, id, progress)
 
+        self._ends[id] = ended = asyncio.Event()
         try:
             if task := await asyncio.to_thread(queue.start, id):
-                await _persist(partial(queue.succeed, task, await pool.run(task, report)))
+                if task.kind == "partial_fit":
+                    await self._continue(task, pool, report)
+                else:
+                    await _persist(partial(queue.succeed, task, await pool.run(task, report)))
         except Exception as error:
             # A signal to the whole process group can reach the child first. If the shutdown broke
             # the job, it is left to run again.
@@ -114,13 +123,38 @@ class Worker:
                 error = ServiceError("The job failed unexpectedly; see the log.")
             await _persist(partial(queue.fail, id, error))
         finally:
+            self._ends.pop(id, None)
+            ended.set()
             if not self._stopping.is_set():
                 await asyncio.to_thread(_log_failure, partial(queue.tidy, id))
                 # The slot counts as free only once DBOS has recorded this workflow's end.
                 asyncio.get_running_loop().call_later(0.02, queue.wake)
 
+    async def _continue(
+        self, task: Task, pool: Pool, report: Callable[[float], Awaitable[None]]
+    ) -> None:
+        """Apply a batch to the newest version, after the earlier jobs that this worker holds.
 
-async def _persist(write: Callable[[], None]) -> None:
+        Waiting for any other could deadlock, so publishing checks that the version is the newest
+        still, and the batch is applied again if it is not.
+        """
+        queue = self._queue
+        for earlier in await asyncio.to_thread(queue.ahead_of, task):
+            if ended := self._ends.get(earlier):
+                await ended.wait()
+        while True:
+            task = await asyncio.to_thread(queue.with_base, task)
+            try:
+                outcome = await pool.run(task, report)
+            except Unavailable:  # another job may have pruned the version meanwhile
+                if (await asyncio.to_thread(queue.with_base, task)).base == task.base:
+                    raise
+                continue
+            if await _persist(partial(queue.succeed, task, outcome)):
+                return
+
+
+async def _persist(write: Callable[[], T]) -> T:
     """Record a job's end, however long the database is down."""
     while True:
         try:

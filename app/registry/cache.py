@@ -1,14 +1,12 @@
 """Loaded models, so that a prediction touches neither the database nor the store."""
 
 import asyncio
-import io
 import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 
 import core
@@ -18,6 +16,7 @@ from app.registry.store import Store
 from app.registry.versions import Ref
 from app.tables.features import Schema
 from core.base.inputs import Accepts
+from core.base.notices import collect_notices
 
 METHODS = {
     "predictions": "predict",
@@ -131,13 +130,12 @@ class ModelCache:
             self._resolved = {ref: r for ref, r in self._resolved.items() if r.key in self._loaded}
 
     def _load(self, key: Ref) -> Loaded:
-        version, artefact = self._models.get(key)
+        version, _ = stored = self._models.get(key)
         try:
-            data = self._store.get(artefact, version.artefact_sha256)
+            estimator = stored.load(self._store)
         except Unavailable:
             self._models.number(key)  # if it was deleted meanwhile, say that instead
             raise
-        estimator = joblib.load(io.BytesIO(data))
         inputs, outputs = version.to_schema(), None
         if hasattr(estimator, "transform"):
             names = tuple(estimator.get_feature_names_out().tolist())
@@ -154,7 +152,7 @@ class ModelCache:
             version.classes,
             np.size(answers.get("predict", 0)),
             version.estimator,
-            len(data),
+            version.artefact_bytes,
         )
 
 
@@ -168,7 +166,7 @@ def warm(estimator: Any, X: Any = None) -> dict[str, Any]:
     )
     answers = {}
     for name, method in _methods(estimator).items():
-        with suppress(core.InputError):
+        with suppress(core.CoreError), collect_notices():
             answers[name] = method(X)
     return answers
 

@@ -12,7 +12,7 @@ from app.errors import Conflict, InvalidRequest, NotFound
 from app.registry.database import Database
 from app.registry.schema import UNFINISHED, aliases, jobs, models, versions
 from app.registry.store import Store
-from app.registry.versions import Draft, Ref, Version, VersionSummary
+from app.registry.versions import Draft, Ref, Stored, Version, VersionSummary
 from core.base.table import listed
 
 _SUMMARY = sa.select(versions.c.model, versions.c.version, versions.c.record)
@@ -62,17 +62,30 @@ class Models:
         )
         return Version(model=name, version=number, **record, **inputs)
 
+    def prune(self, connection: sa.Connection, name: str, keep: int) -> Sequence[str]:
+        """Inside `changing`, remove all but the newest versions and those with an alias. Returns
+        their artefacts, to be deleted once that has committed."""
+        own = sa.select(versions.c.version).filter_by(model=name)
+        kept = own.order_by(versions.c.version.desc()).limit(keep)
+        aliased = sa.select(aliases.c.version).filter_by(model=name)
+        removal = versions.delete().where(
+            versions.c.model == name,
+            versions.c.version.not_in(kept),
+            versions.c.version.not_in(aliased),
+        )
+        return connection.scalars(removal.returning(versions.c.artefact)).all()
+
     def number(self, ref: Ref) -> int:
         """The version that a reference stands for."""
         with self._database.reading() as connection:
             return _resolve(connection, ref)
 
-    def get(self, ref: Ref) -> tuple[Version, str]:
+    def get(self, ref: Ref) -> Stored:
         """A version, and the key of its artefact."""
         with self._database.reading() as connection:
             query = sa.select(versions).filter_by(model=ref.name, version=_resolve(connection, ref))
             row = connection.execute(query).one()
-            return Version(**_fields(connection, [row])[0], **row.inputs), row.artefact
+            return Stored(Version(**_fields(connection, [row])[0], **row.inputs), row.artefact)
 
     def newest(self, after: str | None, limit: int) -> list[VersionSummary]:
         """The newest version of each model, by name."""
@@ -119,8 +132,10 @@ class Models:
         )
         with self.changing() as connection:
             fitting = sa.select(jobs.c.id).where(UNFINISHED, jobs.c.model == ref.name)
-            if not ref.version and (job := connection.scalar(fitting)):
-                raise Conflict(f"Job {job} is fitting {ref}; wait for it or cancel it.")
+            if job := connection.scalar(
+                fitting.filter_by(kind="partial_fit") if ref.version else fitting
+            ):
+                raise Conflict(f"Job {job} is fitting {ref.name}; wait for it or cancel it.")
             _resolve(connection, ref)
             if held := connection.scalars(sa.select(aliases.c.alias).filter_by(**which)).all():
                 raise Conflict(f"{ref} has the alias {listed(held)}; move or delete that first.")
@@ -130,15 +145,21 @@ class Models:
             self._store.delete(artefact)
 
 
-def _resolve(connection: sa.Connection, ref: Ref) -> int:
+def find(connection: sa.Connection, ref: Ref) -> int | None:
+    """The version that a reference stands for, if there is one."""
     if ref.alias:
         query = sa.select(aliases.c.version).filter_by(model=ref.name, alias=ref.alias)
     else:
         query = sa.select(sa.func.max(versions.c.version)).where(versions.c.model == ref.name)
         query = query.where(versions.c.version == ref.version) if ref.version else query
-    if (number := connection.scalar(query)) is None:
+    number: int | None = connection.scalar(query)
+    return number
+
+
+def _resolve(connection: sa.Connection, ref: Ref) -> int:
+    if (number := find(connection, ref)) is None:
         raise NotFound(f"There is no model {ref}.")
-    return int(number)
+    return number
 
 
 def _fields(connection: sa.Connection, rows: Sequence[Any]) -> list[dict[str, Any]]:

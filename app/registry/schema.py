@@ -55,6 +55,8 @@ jobs = sa.Table(
     sa.Column("request_sha256", sa.String, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("ended_at", sa.Double),
+    sa.Column("from_version", sa.Integer),
+    sa.Column("keep", sa.Integer),
 )
 
 UNFINISHED = jobs.c.status.in_(["queued", "running"])

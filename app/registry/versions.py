@@ -1,12 +1,15 @@
 """What is recorded of a fitted model, and how one is referred to."""
 
+import io
 import re
 from datetime import datetime
 from typing import Any, NamedTuple
 
+import joblib
 from pydantic import BaseModel, ConfigDict
 
 from app.errors import NotFound
+from app.registry.store import Store
 from app.tables.features import FileLayout, Schema, Target
 from app.tables.fields import Label
 from core.base.table import Kind, shown
@@ -64,6 +67,9 @@ class FitRecord(BaseModel):
     """Reserved for validation scores."""
     warnings: list[str]
     rows: int
+    """How many rows it has learnt from, with those of the versions that it continues."""
+    continues: int | None = None
+    """The version that `partial_fit` added a batch to."""
     dataset: str | None
     data_sha256: str
     """The checksum of the data set, or of the request that held the data."""
@@ -84,6 +90,17 @@ class VersionSummary(FitRecord):
 
 class Version(VersionSummary, Inputs):
     """A version of a model. It never changes."""
+
+
+class Stored(NamedTuple):
+    """A version, and the key of its artefact."""
+
+    version: Version
+    artefact: str
+
+    def load(self, store: Store) -> Any:
+        """The fitted estimator."""
+        return joblib.load(io.BytesIO(store.get(self.artefact, self.version.artefact_sha256)))
 
 
 class Draft(NamedTuple):

@@ -1,8 +1,8 @@
 """The fields through which a request brings its data."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, field_validator, model_validator
 
 Label = bool | int | float | str
 Cell = Label | None
@@ -38,7 +38,7 @@ class DataFields(BaseModel):
 
     dataset: str | None = None
     """The id of a stored data set, instead of X."""
-    target: str | Annotated[list[str], Field(min_length=1, fail_fast=True)] | None = None
+    target: str | list[str] | None = None
     """Its column that holds the target, or its columns for an estimator that takes several."""
     weight: str | None = None
     """Its column that holds the weights."""
@@ -46,6 +46,14 @@ class DataFields(BaseModel):
     """Its column that holds the groups."""
     features: Annotated[list[str], Field(min_length=1, fail_fast=True)] | None = None
     """Its columns to use; by default all the others."""
+
+    @field_validator("target", mode="before")
+    @classmethod
+    def _names(cls, value: Any) -> Any:
+        names = value if isinstance(value, list) and value else [value]
+        if value is not None and not all(isinstance(name, str) for name in names):
+            raise ValueError("give the name of a column, or a list of such names")
+        return value
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -1,7 +1,7 @@
 """Picks the features, the target and the weights out of a request's data."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from app.errors import InvalidData
 from app.settings import Settings
@@ -11,6 +11,7 @@ from app.tables.inline import read_cells, read_inline, read_targets
 from app.tables.sheets import LABEL, ReadAs, Sheet
 from core import Column, Table
 from core.base.table import listed, require_distinct
+from core.numerics.arrays import Array
 
 
 class Sample(NamedTuple):
@@ -88,6 +89,8 @@ def select_for_model(
     """The columns of a later file that stand for a model's own."""
     target, weight, group = (fields.target, fields.weight, fields.group) if fields else (None,) * 3
     chosen = fields.features if fields else None
+    if isinstance(target, list) and sorted(target) == sorted(_named(schema.target)):
+        target = schema.target  # the same names, in the model's order
     named = _named(target, weight, group, chosen)
     places_of(named, columns, "The data set")
     usable = chosen or [name for name in columns if name not in (weight, group)]
@@ -101,6 +104,8 @@ def select_for_model(
 
     several = isinstance(target, list) or isinstance(schema.target, list)
     if several:  # they are told by name, so they take no part in the matching
+        if not target and schema.file and schema.file.width == len(columns):
+            target = schema.target
         usable = [name for name in usable if name not in _named(target)]
     one = target if isinstance(target, str) else None
     readings = _positional_readings(schema, columns, usable, one, bool(chosen))
@@ -113,6 +118,11 @@ def select_for_model(
         )
     ((features, own_target),) = readings
     return Selection(features, schema.names, target if several else own_target, weight, group)
+
+
+def as_labels_of(classes: list[Any] | None, y: Array) -> Array:
+    """A file's labels in the type of a model's: it may hold only 1 and 2, of "1", "2" and "3+"."""
+    return y.astype(str) if classes and isinstance(classes[0], str) and y.dtype != object else y
 
 
 def _named(*parts: Target) -> list[str]:

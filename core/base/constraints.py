@@ -25,6 +25,12 @@ class Constraint(NamedTuple):
     wording: str
 
 
+class Worded(NamedTuple):
+    """In `Annotated`, how a message describes the values."""
+
+    text: str
+
+
 def _is_flag(value: Any) -> bool:
     return isinstance(value, bool | np.bool_)
 
@@ -36,7 +42,11 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_list(value: Any) -> bool:
-    return hasattr(value, "__len__") and not isinstance(value, str | Mapping)
+    return (
+        hasattr(value, "__len__")
+        and getattr(value, "ndim", 1) > 0
+        and not isinstance(value, str | Mapping)
+    )
 
 
 _PLAIN: dict[Any, Constraint] = {
@@ -72,7 +82,8 @@ def constraint(annotation: Any) -> Constraint:
         return Constraint(lambda value: isinstance(value, Iterator), "(in Python) an iterator")
     if origin is None:
         return _PLAIN.get(annotation) or Constraint(
-            lambda value: isinstance(value, annotation), f"a {annotation.__name__}"
+            lambda value: isinstance(value, annotation),
+            f"(in Python) a {annotation.__name__}",
         )
     return _composite(origin, [constraint(argument) for argument in arguments])
 
@@ -107,6 +118,9 @@ def _composite(origin: Any, parts: list[Constraint]) -> Constraint:
 
 def _bounded(base: Constraint, marks: tuple[Any, ...]) -> Constraint:
     """A number with a bound is finite as well."""
+    for mark in marks:
+        if isinstance(mark, Worded):
+            return base._replace(wording=mark.text)
     rules = [(*_BOUNDS[type(mark)], mark) for mark in marks if type(mark) in _BOUNDS]
     if not rules:
         return base

@@ -24,6 +24,7 @@ LOCAL = "local"
 Positive: TypeAlias = Annotated[float, Gt(0)]
 NonNegative: TypeAlias = Annotated[float, Ge(0)]
 Finite: TypeAlias = Annotated[float, Ge(-1e300), Le(1e300)]
+Fraction: TypeAlias = Annotated[float, Ge(0), Le(1)]
 Share: TypeAlias = Annotated[float, Gt(0), Le(1)]
 
 REQUIRED = dataclasses.MISSING

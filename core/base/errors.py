@@ -9,6 +9,10 @@ class ParameterError(CoreError, ValueError, TypeError):
     """A parameter has a value that it cannot take."""
 
 
+class UnsupportedError(ParameterError, NotImplementedError):
+    """The chosen solver cannot do what is asked of it."""
+
+
 class InputError(CoreError, ValueError, TypeError):
     """The data cannot be used as it is."""
 

@@ -23,12 +23,12 @@ from core.base.inputs import (
     naming_bad_cells,
     non_finite_error,
     read_matrix,
-    require_at_least,
+    require_in_domain,
 )
-from core.base.memory import require_square_fits
 from core.base.table import listed, shown
 from core.base.targets import Weights, read_weights
 from core.numerics.arrays import Array, Matrix, NonFiniteError
+from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import require_finite
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class Estimator:
 
     @property
     def roles(self) -> set[str]:
-        """Which of classifier, regressor, outlier_detector, transformer and selector it is."""
+        """What it is: a classifier, a regressor, a transformer, a selector and so on."""
         return self.declared_roles()
 
     @classmethod
@@ -110,9 +110,9 @@ class Estimator:
         """Raise `ParameterError` unless every parameter is allowed. `fit` does this first."""
         check_parameters(self)
 
-    def square_side(self, rows: int) -> int:
-        """The side of the largest square matrix that a fit on this many rows is sure to hold."""
-        return 0
+    def check_room(self, rows: int, room: float | None = None) -> None:
+        """Raise `TooLargeError` if a fit on this many rows is sure to need more bytes than `room`,
+        by default what is free. `fit` does this first."""
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from the rows of X. A weight stands for that many copies of its row."""
@@ -146,22 +146,29 @@ class Estimator:
         matrix, names = read_matrix(X, accepts)
         if resume:
             self._check_columns(matrix, names)
-            if sample_weight is not None and not np.any(sample_weight):
+            if sample_weight is not None and not np.any(to_host(sample_weight)):
                 return self  # a batch without weight adds nothing
         weights = read_weights(sample_weight, matrix.shape[0])
         target = read_target(y, matrix.shape[0], weights)
         rows = matrix.shape[0] if weights is None else np.count_nonzero(weights)
-        require_square_fits(self.square_side(int(rows)))
+        self.check_room(int(rows))
         with self._undone_on_failure(), naming_bad_cells(matrix, accepts, names):
             if not self._checks_values:
                 require_finite(matrix, accepts.missing)
-            if accepts.least is not None:
-                require_at_least(matrix, accepts.least, names, self)
+            require_in_domain(matrix, accepts, names, self)
             learn(matrix, target, weights)
             if not resume:
                 self._record_columns(matrix.shape[1], names)
             self._derive()
+            if accepts.device and is_foreign(matrix):
+                self._move_to(Device(matrix))
         return self
+
+    def _move_to(self, device: Device) -> None:
+        """Put the public arrays where the data is. What is derived from them stays in NumPy."""
+        for name, value in vars(self).items():
+            if name[-1] == "_" and isinstance(value, np.ndarray) and value.dtype.kind in "fib":
+                vars(self)[name] = device.put(value)
 
     @contextmanager
     def _undone_on_failure(self) -> Iterator[None]:
@@ -190,7 +197,7 @@ class Estimator:
             if not self._checks_values:
                 require_finite(matrix, accepts.missing)
             if accepts.least is not None:
-                require_at_least(matrix, accepts.least, names or self._names_in(), self)
+                require_in_domain(matrix, accepts, names or self._names_in(), self)
             return method(matrix)
         except NonFiniteError:
             known = None if width else self._names_in()
@@ -231,7 +238,9 @@ class Estimator:
 
     def __getstate__(self) -> dict[str, Any]:
         skipped = derived_names(type(self))
-        return {"_format": FORMAT} | {k: v for k, v in vars(self).items() if k not in skipped}
+        return {"_format": FORMAT} | {
+            k: to_host(v) for k, v in vars(self).items() if k not in skipped
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["_format"] > FORMAT:

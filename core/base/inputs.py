@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from core.base.errors import InputError
 from core.base.table import Table, default_names, position, shown
 from core.numerics.arrays import Array, Matrix, NonFiniteError
-from core.numerics.finite import require_finite
+from core.numerics.devices import Device, is_foreign, to_host
+from core.numerics.finite import any_outside, require_finite
 
 Names = tuple[str, ...]
 
@@ -28,6 +29,10 @@ class Accepts(NamedTuple):
     """The columns stand for the training rows."""
     least: float | None = None
     """The lowest value that a cell may have."""
+    whole: bool = False
+    """With `least`: cells are codes, so none may be a fraction."""
+    device: bool = False
+    """An array of another library is computed on where it is, and not copied to NumPy."""
 
 
 class NamedMatrix(NamedTuple):
@@ -50,7 +55,10 @@ def read_matrix(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
             X = _read_sparse(X, accepts)
             _require_cells(X.shape)
             return X, None
-        X, names = _read_other(X)
+        if accepts.device and is_foreign(X) and X.ndim == 2:
+            _require_cells(X.shape)
+            return Device(X).as_floats(X), None
+        X, names = _read_other(to_host(X))
     if X.ndim == 1 and accepts.vector:
         X = X[:, np.newaxis]
     if X.ndim != 2:
@@ -82,11 +90,13 @@ def naming_bad_cells(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -
 
 def non_finite_error(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> InputError:
     """Why a routine did not get a finite result from X."""
+    X = to_host(X)
     values = X if isinstance(X, np.ndarray) else X.data
     bad = np.isinf(values) if accepts.missing else ~np.isfinite(values)
     if not bad.any():
         return InputError(
-            "The computation overflowed: the data or a parameter is too large or small."
+            "The computation overflowed or is undefined: the data or a parameter is too large "
+            "or too small."
         )
     row, column = _first_cell(X, bad)
     what = "A missing value (NaN)" if np.isnan(X[row, column]) else "An infinite value"
@@ -95,17 +105,40 @@ def non_finite_error(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -
     return InputError(f"{what} is in {where}, where a finite number is needed.{count}")
 
 
-def require_at_least(X: Matrix, least: float, names: Sequence[str] | None, model: Any) -> None:
-    """Refuse a value below `least`, by row and column."""
+def require_in_domain(X: Matrix, accepts: Accepts, names: Sequence[str] | None, model: Any) -> None:
+    """Refuse a value that is too low or, if they must be whole, a fraction, by row and column."""
+    least, name = accepts.least, type(model).__name__
+    if least is None or (is_foreign(X) and not Device(X).xp.any(least > X)):
+        return
+    X = to_host(X)
     values = X if isinstance(X, np.ndarray) else X.data
-    if values.size and float(values.min()) < least:
-        row, column = _first_cell(X, values < np.float64(least))
-        where = position(row, column if names is None else names[column])
+    if not any_outside(values, least, accepts.whole):
+        return
+    if (low := values < np.float64(least)).any():
         rule = f"values above {least:g}" if least else "values of at least 0, such as counts"
         raise InputError(
-            f"Negative values in data: {shown(X[row, column])} is in {where}, "
-            f"but {type(model).__name__} needs {rule}."
+            f"{'Negative' if least <= 0 else 'Too low'} values in data: "
+            f"{describe_cell(X, low, names)}, but {name} needs {rule}. "
+            "A MinMaxScaler in front of it would make them so."
         )
+    raise InputError(
+        f"{describe_cell(X, values != np.rint(values), names)}, but {name} needs integer codes "
+        "0, 1, 2 … for the categories."
+    )
+
+
+def require_square(X: Matrix) -> None:
+    """Refuse a precomputed kernel that lacks a column for each training row."""
+    if X.shape[0] != X.shape[1]:
+        raise InputError(f"A precomputed kernel must be square, but has the shape {X.shape}.")
+
+
+def describe_cell(X: Matrix, marked: Array, names: Sequence[str] | None) -> str:
+    """The first of the marked cells, or stored values, and where it is."""
+    row, column = _first_cell(X, marked)
+    return (
+        f"{shown(X[row, column])} is in {position(row, column if names is None else names[column])}"
+    )
 
 
 def _first_cell(X: Matrix, marked: Array) -> tuple[int, int]:

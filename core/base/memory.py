@@ -1,4 +1,4 @@
-"""Refuses a fit whose kernel matrix cannot be held, before it is allocated."""
+"""Refuses a fit whose square matrix cannot be held, before it is allocated."""
 
 from pathlib import Path
 
@@ -6,19 +6,31 @@ from core.base.errors import TooLargeError
 
 _NEGLIGIBLE = 2**25
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+NYSTROEM = (
+    "A Pipeline of Nystroem, with a few hundred components, and a linear model approximates it "
+    "without that matrix."
+)
 
 
-def require_square_fits(side: int, copies: int = 1, room: float | None = None) -> None:
+def require_square_fits(
+    side: int, copies: int = 1, room: float | None = None, advice: str = NYSTROEM
+) -> None:
     """Refuse square matrices of doubles that pass `room` bytes, by default what is free."""
     needed = 8 * copies * side**2
     if room is None:
         room = _free_bytes() if needed > _NEGLIGIBLE else _NEGLIGIBLE
     if needed > room:
         raise TooLargeError(
-            f"This fit needs a {side:,} x {side:,} kernel matrix, which takes {_size(needed)}, and "
-            f"there is room for {_size(room)}. A Pipeline of Nystroem, with a few hundred "
-            "components, and a linear model approximates it without that matrix."
+            f"This fit needs a {side:,} x {side:,} matrix, which takes {_size(needed)}, and there "
+            f"is room for {_size(room)}. {advice}"
         )
+
+
+def require_columns_fit(columns: int, copies: int) -> None:
+    """Refuse covariance matrices that cannot be held."""
+    require_square_fits(
+        columns, copies, advice="That is the covariance: select fewer columns first."
+    )
 
 
 def _size(count: float) -> str:

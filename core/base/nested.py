@@ -1,12 +1,20 @@
 """What an estimator that holds others needs of them, whether they are ours or not."""
 
 import inspect
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Annotated, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
+from core.base.constraints import Worded
 from core.base.estimator import Estimator, clone
-from core.base.inputs import Accepts, NamedMatrix, check_values, read_matrix, require_at_least
+from core.base.inputs import (
+    Accepts,
+    NamedMatrix,
+    check_values,
+    read_matrix,
+    require_in_domain,
+    require_square,
+)
 from core.base.rows import count_rows, take_rows
 from core.base.sklearn_protocol import describe_foreign
 from core.base.targets import Weights, weight_argument
@@ -24,6 +32,9 @@ class Model(Protocol):
         """The parameters by name."""
 
 
+Inner: TypeAlias = Annotated[Model | None, Worded("an estimator, or None")]
+
+
 def accepts_of(model: Any) -> Accepts:
     """What a model takes as X."""
     return model.accepts if isinstance(model, Estimator) else Accepts(**describe_foreign(model)[1])
@@ -33,6 +44,11 @@ def is_ours(model: Any) -> bool:
     """Whether a model is ours through and through, so that all it takes is a matrix."""
     children = model._children().values() if isinstance(model, Estimator) else None
     return children is not None and all(is_ours(c) for c in children if hasattr(c, "fit"))
+
+
+def is_frozen(model: Any) -> bool:
+    """Whether a model stays as it was fitted, as scikit-learn's `FrozenEstimator` does."""
+    return not isinstance(model, Estimator) and clone(model) is model
 
 
 def group_argument(model: Any, groups: Any) -> dict[str, Any]:
@@ -46,8 +62,9 @@ def checked_matrix(model: Any, X: Any) -> NamedMatrix | Any:
     accepts = model.accepts
     matrix, names = read_matrix(X, accepts)
     check_values(matrix, accepts, names)
-    if accepts.least is not None:
-        require_at_least(matrix, accepts.least, names, model)
+    require_in_domain(matrix, accepts, names, model)
+    if accepts.pairwise:
+        require_square(matrix)
     return matrix if names is None else NamedMatrix(matrix, names)
 
 
@@ -80,7 +97,7 @@ class Fitter(NamedTuple):
 
     def columns(self, train: Indices) -> Indices | None:
         """The columns that such a model takes if they stand for rows, or else None."""
-        return train if accepts_of(self.model).pairwise else None
+        return train if accepts_of(self.model).pairwise and not is_frozen(self.model) else None
 
 
 def against(X: Any, columns: Indices | None) -> Any:

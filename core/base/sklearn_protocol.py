@@ -23,7 +23,12 @@ def tags(model: Any) -> Any:
             required=model.needs_target, multi_output=model.takes_several_targets
         ),
         requires_fit=model.needs_fit,
-        classifier_tags=utils.ClassifierTags() if "classifier" in roles else None,
+        array_api_support=accepts.device,
+        classifier_tags=utils.ClassifierTags(
+            poor_score=accepts.least is not None or hasattr(model, "binarize")
+        )
+        if "classifier" in roles
+        else None,
         regressor_tags=utils.RegressorTags() if "regressor" in roles else None,
         transformer_tags=(
             utils.TransformerTags(preserves_dtype=["float64", "float32"])
@@ -36,6 +41,7 @@ def tags(model: Any) -> Any:
             sparse=accepts.sparse,
             allow_nan=accepts.missing,
             pairwise=accepts.pairwise,
+            categorical=accepts.whole,
             positive_only=accepts.least is not None,
         ),
     )

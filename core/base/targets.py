@@ -11,6 +11,7 @@ from core.base.errors import DataConversionWarning, InputError
 from core.base.sklearn_protocol import recognisable
 from core.base.table import Column, Table, listed, position, shown
 from core.numerics.arrays import Array, Floats, Indices, to_dense
+from core.numerics.devices import to_host
 
 Weights: TypeAlias = Floats | None
 
@@ -33,11 +34,13 @@ def read_vector(values: Any, rows: int | None, name: str) -> Array:
             f"This estimator requires {name} to be passed, but the target {name} is None."
         )
     if isinstance(values, Table):
-        raise InputError(f"{name} has {values.shape[1]} columns, but this estimator takes one.")
+        if len(values.columns) > 1:
+            raise InputError(f"{name} has {values.shape[1]} columns, but this estimator takes one.")
+        (values,) = values.columns
     if isinstance(values, Column):
         array, missing = values.decoded(), values.missing
     else:
-        array, missing = _as_array(values, name)
+        array, missing = _as_array(to_host(values), name)
     if rows is not None and len(array) != rows:
         raise InputError(f"{name} has {len(array)} values for {rows} rows.")
     if missing is not None:
@@ -60,17 +63,15 @@ def read_numbers(values: Any, rows: int | None, name: str = "y") -> Floats:
 def read_number_columns(values: Any, rows: int | None, name: str = "y") -> Floats:
     """One finite number for each row or, if it has columns, a row of them."""
     if isinstance(values, Table):
-        columns: Any = values.columns
+        columns: Any = zip(values.names, values.columns, strict=True)
     elif isinstance(values, Column) or values is None:
         return read_numbers(values, rows, name)
     else:
         array = to_dense(values) if hasattr(values, "shape") else np.asarray(values, object)
         if array.ndim != 2 or not array.shape[1]:
             return read_numbers(values, rows, name)
-        columns = array.T
-    return np.column_stack(
-        [read_numbers(c, rows, f"Column {j} of {name}") for j, c in enumerate(columns)]
-    )
+        columns = enumerate(array.T)
+    return np.column_stack([read_numbers(c, rows, f"The target column {j!r}") for j, c in columns])
 
 
 def read_weights(values: Any, rows: int) -> Weights:
@@ -109,9 +110,11 @@ def weight_argument(function: Callable[..., Any], weights: Any) -> dict[str, Any
     raise InputError(f"sample_weight was given, but {name} cannot take weights.")
 
 
-def read_labels(values: Any, rows: int, weights: Weights = None) -> Labels:
+def read_labels(values: Any, rows: int | None, weights: Weights = None) -> Labels:
     """Class labels as codes. A label that only rows of weight 0 have is not a class."""
-    classes, codes = factorise(read_vector(values, rows, "y"))
+    if not (labels := read_vector(values, rows, "y")).size:
+        raise InputError("There are no labels.")
+    classes, codes = factorise(labels)
     if classes.dtype.kind == "f" and (fractional := classes != np.round(classes)).any():
         raise InputError(
             f"y is continuous (it holds {shown(classes[fractional][0])}), but labels are needed."
@@ -127,7 +130,8 @@ def read_labels_among(classes: Array, values: Any, rows: int, weights: Weights =
     places = {label: code for code, label in enumerate(classes.tolist())}
     if unknown := [label for label in own.classes.tolist() if label not in places]:
         raise InputError(
-            f"y holds {listed(unknown)}, which is not among the classes {listed(classes)}."
+            f"y holds {listed(unknown)}, which is not among the classes {listed(classes)}. "
+            "A model learns only the classes that its first fit, or partial_fit, was told of."
         )
     return Labels(classes, np.array([places[label] for label in own.classes.tolist()])[own.codes])
 

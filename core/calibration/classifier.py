@@ -8,9 +8,8 @@ import numpy as np
 from core.base import progress
 from core.base.declaration import LOCAL, derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
-from core.base.estimator import Estimator, clone
-from core.base.inputs import Accepts, read_matrix
-from core.base.nested import Fitter, Model, accepts_of, checked_matrix, is_ours
+from core.base.estimator import Estimator
+from core.base.nested import Fitter, Inner, is_frozen, is_ours
 from core.base.rows import count_rows
 from core.base.table import shown
 from core.base.targets import Labels, Weights, read_labels, read_vector, read_weights, weighted_rows
@@ -20,16 +19,17 @@ from core.model_selection.splitters import Split
 from core.numerics.arrays import Array, Floats, Indices
 from core.numerics.threads import map_parts
 from core.roles.predictors import Classifier, require_two_classes
+from core.roles.wrappers import Wrapper
 from core.svm.linear import LinearSVC
 
 _SIDE_BY_SIDE = range(500, 2600)  # rows; fewer are mostly Python, and more use every core anyway
 
 
 @estimator
-class CalibratedClassifierCV(Classifier):
+class CalibratedClassifierCV(Wrapper, Classifier):
     """Gives any classifier probabilities, by fitting curves to its scores on held-out rows."""
 
-    estimator: Model | None = field(default=None, kw_only=False)
+    estimator: Inner = field(default=None, kw_only=False)
     """The classifier. By default a `LinearSVC`."""
     method: Literal["sigmoid", "isotonic", "temperature"] = "sigmoid"
     """The curve. "isotonic" fits any rising shape, but needs about a thousand rows."""
@@ -43,15 +43,9 @@ class CalibratedClassifierCV(Classifier):
 
     _members: list[Any] = fitted()
 
-    @property
-    def accepts(self) -> Accepts:
-        return accepts_of(self._base)
-
     def check_params(self) -> None:
         super().check_params()
         base = self._base
-        if isinstance(base, Estimator):
-            base.check_params()
         scores = hasattr(base, "decision_function") or hasattr(base, "predict_proba")
         if not scores or (isinstance(base, Estimator) and "classifier" not in base.roles):
             raise ParameterError(
@@ -59,8 +53,10 @@ class CalibratedClassifierCV(Classifier):
                 f"predict_proba; got {shown(base)}."
             )
 
-    def square_side(self, rows: int) -> int:
-        return self._base.square_side(rows // 2) if isinstance(self._base, Estimator) else 0
+    def check_room(self, rows: int, room: float | None = None) -> None:
+        if isinstance(self._base, Estimator):
+            folds = self._fold_count if isinstance(self._fold_count, int) else 2
+            self._base.check_room(rows - rows // folds if self.ensemble else rows, room)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
@@ -69,43 +65,33 @@ class CalibratedClassifierCV(Classifier):
 
         `params` are further arguments for the classifier's `fit`.
         """
-        self.check_params()
-        base = self._base
-        if is_ours(base):
-            X = checked_matrix(base, X)
+        X, base = self._training_rows(X), self._base
         weights = read_weights(sample_weight, rows := count_rows(X))
         labels = read_labels(y, rows, weights)
         self._check_labels(labels, weights)
         y = labels.classes[labels.codes]
         groups = None if groups is None else read_vector(groups, rows, "groups")
         splits = splits_of(self.cv, X, y, weights, groups, stratified=True)
+        if any((codes := labels.codes[train]).min() == codes.max() for train, _ in splits):
+            raise InputError("A fold of cv has only one class to train on. Shuffle or stratify it.")
         members = self._calibrate(Fitter(base, X, y, weights, groups, params), labels, splits)
         with self._undone_on_failure():
             self.classes_, self._members = labels.classes, [member.state() for member in members]
-            if is_ours(base):
-                matrix, names = read_matrix(X, self.accepts)
-                self._record_columns(matrix.shape[1], names)
-            elif width := getattr(first := members[0].estimator, "n_features_in_", None):
-                pairwise = members[0].columns is not None
-                names = None if pairwise else getattr(first, "feature_names_in_", None)
-                self._record_columns(rows if pairwise else width, names)
-            self._derive()
+            self._adopt_columns(X, members[0].estimator)
         return self
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class."""
-        self._require_fitted()
-        if not self._reads_matrix:
-            return self._mean_chances(X)
-        return self._apply(lambda X: self._mean_chances(X).astype(X.dtype, copy=False), X)
+
+        def chances(X: Any) -> Array:
+            single = self._reads_matrix and X.dtype == np.float32
+            return self._mean_chances(X).astype(np.float32 if single else float, copy=False)
+
+        return self._ask(chances, X)
 
     def predict(self, X: Any) -> Array:
         """The likeliest label of each row."""
-        self._require_fitted()
-        chances = (
-            self._apply(self._mean_chances, X) if self._reads_matrix else self._mean_chances(X)
-        )
-        codes: Indices = chances.argmax(axis=1)
+        codes: Indices = self._ask(self._mean_chances, X).argmax(axis=1)
         return self.classes_.take(codes)
 
     @derived
@@ -113,13 +99,13 @@ class CalibratedClassifierCV(Classifier):
         """Each fitted classifier, with its curves."""
         return list(map(Member.restored, self._members))
 
-    @derived
-    def _reads_matrix(self) -> bool:
-        return is_ours(self._members[0][0])
-
     @property
     def _base(self) -> Any:
         return LinearSVC() if self.estimator is None else self.estimator
+
+    @property
+    def _fold_count(self) -> Any:
+        return 5 if self.cv is None else getattr(self.cv, "n_splits", self.cv)
 
     def _mean_chances(self, X: Any) -> Floats:
         first, *rest = members = self.calibrated_classifiers_
@@ -133,7 +119,7 @@ class CalibratedClassifierCV(Classifier):
         shapes = [v for k, v in self._base.get_params().items() if k.endswith("_function_shape")]
         if "ovo" in shapes and len(labels.classes) > 2:
             raise ParameterError("CalibratedClassifierCV needs decision_function_shape='ovr'.")
-        folds = 5 if self.cv is None else getattr(self.cv, "n_splits", self.cv)
+        folds = self._fold_count
         sizes = labels.totals(None if weights is None else np.sign(weights))
         if isinstance(folds, int | np.integer) and sizes.min() < folds:
             raise InputError(
@@ -142,8 +128,7 @@ class CalibratedClassifierCV(Classifier):
             )
 
     def _calibrate(self, fitter: Fitter, labels: Labels, splits: list[Split]) -> list[Member]:
-        frozen = clone(fitter.model) is fitter.model
-        ensemble = not frozen if isinstance(self.ensemble, str) else self.ensemble
+        ensemble = not is_frozen(fitter.model) if isinstance(self.ensemble, str) else self.ensemble
         rows = weighted_rows(len(labels.codes), fitter.weights)[0]
         weights = np.ones(rows.size) if fitter.weights is None else fitter.weights
         notes = progress.listeners(len(splits) + (not ensemble))
@@ -174,6 +159,3 @@ class CalibratedClassifierCV(Classifier):
             return found
         tested = np.concatenate([test for _, test in splits])
         return [member(fit(-1, rows), rows, tested, np.concatenate(found))]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_members" in vars(self)

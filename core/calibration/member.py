@@ -6,6 +6,7 @@ import numpy as np
 
 from core.base.errors import InputError
 from core.base.nested import against
+from core.base.table import listed
 from core.isotonic.regression import IsotonicRegression
 from core.numerics.arrays import Array, Floats, Indices
 from core.numerics.calibration import inverse_temperature, platt_curve, sigmoid_shares, softmax
@@ -16,6 +17,10 @@ class Sigmoid(NamedTuple):
 
     a_: float
     b_: float
+
+    def predict(self, scores: Any) -> Floats:
+        """The probability at each score."""
+        return sigmoid_shares(np.array(scores, float).reshape(-1, 1), np.array([self]))[:, 1]
 
 
 class Temperature(NamedTuple):
@@ -36,6 +41,13 @@ class Member(NamedTuple):
 
     def calibrated(self, scores: Floats, codes: Indices, weights: Floats) -> Self:
         """With curves, from what `scores_of` gave for rows that the scorer was not fitted on."""
+        if strangers := [
+            c for c in self.estimator.classes_.tolist() if c not in self.classes.tolist()
+        ]:
+            raise InputError(
+                f"The estimator knows the class {listed(strangers)}, which y lacks. "
+                "Calibrate it on rows of every class."
+            )
         places = self._places()
         if self.method == "temperature":
             known = np.isin(codes, places)

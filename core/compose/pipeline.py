@@ -12,7 +12,7 @@ from core.base import progress
 from core.base.declaration import estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
-from core.base.inputs import Accepts, check_values, read_matrix, require_at_least
+from core.base.inputs import Accepts, check_values, read_matrix, require_in_domain
 from core.base.nested import accepts_of, group_argument, is_ours
 from core.base.rows import take_rows
 from core.base.sklearn_protocol import describe_foreign, is_fitted
@@ -87,7 +87,7 @@ class Pipeline(Estimator):
     def accepts(self) -> Accepts:
         each = [accepts_of(step) for step in self._active()] or [Accepts(True, True)]
         sparse, missing = all(a.sparse for a in each), all(a.missing for a in each)
-        return each[0]._replace(sparse=sparse, missing=missing)
+        return each[0]._replace(sparse=sparse, missing=missing, device=False)
 
     @property
     def roles(self) -> set[str]:
@@ -125,10 +125,10 @@ class Pipeline(Estimator):
             if isinstance(step, Estimator):
                 step.check_params()
 
-    def square_side(self, rows: int) -> int:
-        return max(
-            (s.square_side(rows) for s in self._active() if isinstance(s, Estimator)), default=0
-        )
+    def check_room(self, rows: int, room: float | None = None) -> None:
+        for step in self._active():
+            if isinstance(step, Estimator):
+                step.check_room(rows, room)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
@@ -291,8 +291,7 @@ class Pipeline(Estimator):
             matrix, names = read_matrix(X, self.accepts)
             names = names or getattr(self, "feature_names_in_", None)
             check_values(matrix, self.accepts, names)
-            if (least := self.accepts.least) is not None:
-                require_at_least(matrix, least, names, self._first())
+            require_in_domain(matrix, self.accepts, names, self._first())
 
 
 def make_pipeline(*steps: Any) -> Pipeline:

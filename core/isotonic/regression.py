@@ -30,6 +30,9 @@ class IsotonicRegression(Regressor, Transformer):
     """Whether the curve rises. "auto" follows the sign of Spearman's correlation."""
     out_of_bounds: Literal["nan", "clip", "raise"] = "nan"
     """What a point outside the training range gets: NaN, the nearest end's value, or an error."""
+    centered: bool = False
+    """Whether each level stretch shrinks to one point at its centre, so that the curve is strictly
+    monotone between the outer centres (Oron and Flournoy, 2017)."""
 
     X_min_: float = fitted()
     """The least x seen."""
@@ -69,10 +72,17 @@ class IsotonicRegression(Regressor, Transformer):
 
         distinct = np.append(levels[:-1] != levels[1:], True)  # the bounds can level several steps
         levels, ends = levels[distinct], ends[distinct]
-        knots = np.column_stack((x[np.append(0, ends[:-1])], x[ends - 1])).ravel()
+        starts = np.append(0, ends[:-1])
+        knots, heights = np.column_stack((x[starts], x[ends - 1])).ravel(), np.repeat(levels, 2)
+        if self.centered:
+            own = np.ones(x.size) if weights is None else weights
+            beyond = np.add.reduceat(own * (x - np.repeat(x[starts], ends - starts)), starts)
+            centres = np.minimum(x[starts] + beyond / np.add.reduceat(own, starts), x[ends - 1])
+            knots, heights = np.concatenate((x[:1], centres, x[-1:])), np.pad(levels, 1, "edge")
+        knots = knots.astype(X.dtype, copy=False)
         needed = np.append(True, knots[1:] != knots[:-1])
-        self.X_thresholds_ = knots[needed].astype(X.dtype)
-        self.y_thresholds_ = np.repeat(levels, 2)[needed].astype(X.dtype)
+        self.X_thresholds_ = knots[needed]
+        self.y_thresholds_ = heights[needed].astype(X.dtype)
         self.X_min_, self.X_max_ = self.X_thresholds_[[0, -1]]
         self.increasing_ = increasing
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 from annotated_types import Ge, Le
 
-from core.base.declaration import Positive, estimator
+from core.base.declaration import Positive, derived, estimator
 from core.base.errors import ParameterError
 from core.base.inputs import Accepts
 from core.base.targets import Weights
@@ -49,8 +49,12 @@ class AdditiveChi2Sampler(Transformer):
         pass
 
     def _transform(self, X: Matrix) -> Matrix:
-        interval = self.sample_interval or _INTERVALS[self.sample_steps]
-        return chi2_features(X, int(self.sample_steps), float(interval))
+        return chi2_features(X, *self._sampling)
+
+    @derived
+    def _sampling(self) -> tuple[int, float]:
+        self.check_params()
+        return int(self.sample_steps), float(self.sample_interval or _INTERVALS[self.sample_steps])
 
     def _names_out(self, names: Array) -> Array:
         waves = [f"{wave}{step}" for step in range(1, self.sample_steps) for wave in ("cos", "sin")]

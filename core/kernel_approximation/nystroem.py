@@ -10,10 +10,12 @@ from annotated_types import Ge
 from core.base import progress
 from core.base.declaration import LOCAL, Finite, NonNegative, derived, estimator, fitted
 from core.base.errors import ParameterError
+from core.base.inputs import Accepts
 from core.base.memory import require_square_fits
 from core.base.randomness import Seed, random_state
 from core.base.targets import Weights, weighted_rows
 from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.devices import float_type, host_rows, to_host
 from core.pairwise.model import Degree, PairwiseKernel, PairwiseModel, Product
 from core.roles.transformers import Transformer
 
@@ -48,6 +50,11 @@ class Nystroem(PairwiseModel, Transformer):
 
     _effort = 1.0
 
+    @property
+    def accepts(self) -> Accepts:
+        takes = super().accepts
+        return takes if takes.pairwise or callable(self.kernel) else takes._replace(device=True)
+
     def check_params(self) -> None:
         super().check_params()
         own = (self.gamma, self.coef0, self.degree)
@@ -57,22 +64,22 @@ class Nystroem(PairwiseModel, Transformer):
                 "function, which takes kernel_params."
             )
 
-    def square_side(self, rows: int) -> int:
-        return min(rows, self.n_components)
+    def check_room(self, rows: int, room: float | None = None) -> None:
+        advice = "Lower the n_components of Nystroem."
+        require_square_fits(min(rows, int(self.n_components)), 5, room, advice)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, then transform the same rows. That is most of the work, so it reports progress."""
         self.fit(X, y, sample_weight)
-        found = self._apply(lambda X: self._features(X, X.dtype, progress.listener()), X)
+        found = self._apply(lambda X: self._features(X, float_type(X), progress.listener()), X)
         return self._contain(found, X)
 
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         rows = self._landmarks(*weighted_rows(X.shape[0], weights))
-        require_square_fits(rows.size, copies=5)
         self._settle_kernel(X)
         self._root = _inverse_root(self._upper_triangle(X, rows))
-        self.normalization_ = self._root.astype(X.dtype, copy=False)
-        self.components_, self.component_indices_ = X[rows], rows
+        self.normalization_ = self._root.astype(float_type(X), copy=False)
+        self.components_, self.component_indices_ = host_rows(X, rows), rows
 
     def _landmarks(self, rows: Indices, weights: Floats) -> Indices:
         """Distinct rows, each drawn with a chance in proportion to its weight."""
@@ -95,11 +102,11 @@ class Nystroem(PairwiseModel, Transformer):
         # Large entries cancel in the product, which then needs doubles for single data too.
         sizes = np.linalg.norm(self._root, axis=0)
         mild = self._kernel[0] in ("rbf", "laplacian", "chi2") and sizes.max() < 10
-        root = self.normalization_ if mild else self._root
-        return self._product(self.components_, self.component_indices_, root)
+        root = to_host(self.normalization_) if mild else self._root
+        return self._product(to_host(self.components_), to_host(self.component_indices_), root)
 
     def _transform(self, X: Matrix) -> Array:
-        return self._features(X, X.dtype)
+        return self._features(X, float_type(X))
 
     def _names_out(self, names: Array) -> Array:
         return self._numbered(len(self._root))

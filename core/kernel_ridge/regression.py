@@ -53,8 +53,8 @@ class KernelRidge(PairwiseModel, Regressor):
     def takes_several_targets(self) -> bool:
         return True
 
-    def square_side(self, rows: int) -> int:
-        return 0 if self.kernel == "linear" else rows
+    def check_room(self, rows: int, room: float | None = None) -> None:
+        require_square_fits(0 if self.kernel == "linear" else rows, room=room)
 
     def _fit(self, X: Matrix, y: Floats, weights: Weights) -> None:
         rows, own = weighted_rows(len(y), weights)

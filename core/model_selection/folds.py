@@ -1,10 +1,11 @@
 """What a `cv` parameter stands for."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Annotated, Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
+from core.base.constraints import Worded
 from core.base.errors import InputError, ParameterError
 from core.base.rows import count_rows, take_rows
 from core.base.targets import Weights, weighted_rows
@@ -13,6 +14,7 @@ from core.model_selection.splitters import (
     GroupKFold,
     KFold,
     Split,
+    Splitter,
     StratifiedGroupKFold,
     StratifiedKFold,
 )
@@ -31,7 +33,10 @@ class CrossValidator(Protocol):
 
 
 ListedSplits: TypeAlias = Sequence[tuple[Any, Any]]
-Folds: TypeAlias = FoldCount | CrossValidator | ListedSplits | Iterator[Any] | None
+Folds: TypeAlias = Annotated[
+    FoldCount | CrossValidator | ListedSplits | Iterator[Any] | None,
+    Worded("an integer of at least 2, a splitter, or a list of (training rows, test rows)"),
+]
 
 _DEFAULTS = {
     (False, False): KFold,
@@ -50,16 +55,16 @@ def splits_of(
     if cv is None or isinstance(cv, int | np.integer):
         cv = _DEFAULTS[stratified, groups is not None](int(cv or 5))
     check_groups_are_used(cv, groups is not None)
-    if not hasattr(cv, "split"):
-        splits = [(_positions(train, rows), _positions(test, rows)) for train, test in cv]
-        splits = [
-            (train[np.isin(train, kept)], test[np.isin(test, kept)]) for train, test in splits
-        ]
-    elif kept.size == rows:
-        splits = list(cv.split(X, y, groups))
-    else:
+    if isinstance(cv, Splitter) and kept.size < rows:
         found = cv.split(*(take_rows(values, kept) for values in (X, y, groups)))
         splits = [(kept[train], kept[test]) for train, test in found]
+    else:  # any other may hold positions of its own, so its folds are cut afterwards
+        pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+        splits = [(_positions(train, rows), _positions(test, rows)) for train, test in pairs]
+        if weights is not None:
+            splits = [
+                (train[weights[train] > 0], test[weights[test] > 0]) for train, test in splits
+            ]
     if not splits or not all(len(train) and len(test) for train, test in splits):
         raise InputError("cv must give at least one fold, each with rows to train on and to test.")
     return splits

@@ -1,8 +1,9 @@
-"""Finds NaN and infinities."""
+"""Finds NaN, infinities, and values outside a model's domain."""
 
 import numpy as np
 
 from core.numerics.arrays import Array, Matrix, NonFiniteError
+from core.numerics.devices import Device, is_foreign
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
 
@@ -11,6 +12,11 @@ _ONE_THREAD = 2**20
 
 def require_finite(X: Matrix, allow_nan: bool = False) -> None:
     """Raise `NonFiniteError` if X holds an infinity or, unless it is allowed, NaN."""
+    if type(X) is not np.ndarray and is_foreign(X):
+        xp = Device(X).xp
+        if not xp.all(~xp.isinf(X) if allow_nan else xp.isfinite(X)):
+            raise NonFiniteError
+        return
     values = (X if isinstance(X, np.ndarray) else X.data).ravel("K")
     size = values.size
     if size <= _ONE_THREAD:
@@ -19,6 +25,23 @@ def require_finite(X: Matrix, allow_nan: bool = False) -> None:
         bad = any(map_ranges(lambda a, b: _any_bad(values[a:b], allow_nan), size, size * 0.3))
     if bad:
         raise NonFiniteError
+
+
+def any_outside(values: Array, least: float, whole: bool) -> bool:
+    """Whether a value is below `least` or, if they must be `whole`, a fraction."""
+    flat, size = values.ravel("K"), values.size
+    return any(
+        map_ranges(lambda a, b: _any_outside(flat[a:b], float(least), whole), size, size * 0.3)
+    )
+
+
+@compiled
+def _any_outside(values: Array, least: float, whole: bool) -> bool:
+    low = fraction = False
+    for i in range(values.size):
+        low |= values[i] < least
+        fraction |= abs(values[i] - np.rint(values[i])) > 0
+    return low or (whole and fraction)
 
 
 @compiled

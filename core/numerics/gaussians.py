@@ -1,46 +1,45 @@
 """Classifies rows under one Gaussian for each class, with independent columns."""
 
+from typing import Any
+
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, NonFiniteError
+from core.numerics.arrays import Array, Floats, Indices
+from core.numerics.devices import Device, to_host
 from core.numerics.jit import compiled, compiled_sum, variable
-from core.numerics.threads import map_ranges
-
-JOINT, LOG_POSTERIOR, POSTERIOR, WINNER = range(4)
+from core.numerics.posteriors import JOINT, Scores, answer_on, finish_row
 
 # Past this distance, rounding in a log density would show in the tenth digit of a probability.
 _FAR = 1e6
 _HUGE = 1e300
-_NO_WINNERS = np.empty(0, np.intp)
 
 
-class DiagonalGaussians:
+class DiagonalGaussians(Scores):
     """A variance of 0 leaves its column out; a prior of 0 leaves its class out."""
 
     def __init__(self, means: Floats, variances: Floats, priors: Floats) -> None:
         self._terms, self._levels = np.empty((2, *means.shape)), np.empty(len(priors))
         _prepare(means, variances, priors, self._terms, self._levels)
+        self.classes = len(priors)
 
-    def scores(self, X: Array, kind: int) -> Array:
-        """`JOINT` log densities, `LOG_POSTERIOR` or `POSTERIOR`, in the precision of X."""
-        out = np.empty((len(X), len(self._levels)), X.dtype)
-        self._run(X, kind, out, _NO_WINNERS)
-        return out
+    def _cost(self, X: Array) -> float:
+        return self.classes * X.size * 0.3
 
-    def winners(self, X: Array) -> Indices:
-        """The most probable class of each row."""
-        winners = np.empty(len(X), np.intp)
-        self._run(X, WINNER, np.empty((0, 0), X.dtype), winners)
-        return winners
+    def _answer(
+        self, X: Array, start: int, stop: int, kind: int, out: Array, winners: Indices
+    ) -> bool:
+        logs = np.empty(self.classes)
+        return _score(X, self._terms, self._levels, kind, start, stop, logs, out, winners)
 
-    def _run(self, X: Array, kind: int, out: Array, winners: Indices) -> None:
-        terms, levels = self._terms, self._levels
-
-        def part(start: int, stop: int) -> bool:
-            return _score(X, terms, levels, kind, start, stop, np.empty(levels.size), out, winners)
-
-        if not all(map_ranges(part, len(X), levels.size * (X.size * 0.3 + len(X) * 10))):
-            raise NonFiniteError
+    def _answer_on(self, device: Device, X: Any, kind: int) -> Any:
+        xp, (means, scales) = device.xp, map(device.put, self._terms)
+        distances = [
+            xp.sum(((X - means[c, :]) * scales[c, :]) ** 2, axis=1) for c in range(self.classes)
+        ]
+        logs = device.put(self._levels) - xp.stack(distances, axis=1)
+        if xp.all(xp.max(logs, axis=1) > -_FAR):
+            return answer_on(device, logs, kind)
+        return device.put(self(to_host(X), kind))  # such rows are rare, and need the careful sums
 
 
 @compiled
@@ -92,7 +91,7 @@ def _score(
     winners: Indices,
 ) -> bool:
     """Return whether every value was finite."""
-    classes, floor = levels.size, -3e38 if out.itemsize == 4 else -1e308
+    classes = levels.size
     for i in range(start, stop):
         row, best, top = X[i], variable(0), -np.inf
         for c in range(classes):
@@ -107,26 +106,10 @@ def _score(
                     if levels[c] > -np.inf and not _lead(row, terms, levels, c, best) <= 0:
                         best = c
                 for c in range(classes):
-                    logs[c] = min(_lead(row, terms, levels, c, best), 0.0)
-                top = 0.0
-        if kind == WINNER:
-            winners[i] = best
-        elif kind == JOINT:
-            for c in range(classes):
-                out[i, c] = logs[c]
-        else:
-            rest = 0.0
-            for c in range(classes):
-                odds = np.exp(logs[c] - top) if c != best and logs[c] - top > -700 else 0.0
-                rest += odds
-                logs[c] = logs[c] - top if kind == LOG_POSTERIOR else 1.0 if c == best else odds
-            out[i, best] = norm = 1 / (1 + rest)
-            if kind == LOG_POSTERIOR:  # a probability that rounds to 1 has a logarithm of 0
-                norm = np.log1p(rest) if out[i, best] < 1 else 0.0
-            for c in range(classes):
-                out[i, c] = (
-                    max(logs[c] - norm, floor if levels[c] > -np.inf else -np.inf)
-                    if kind == LOG_POSTERIOR
-                    else logs[c] * norm
-                )
+                    logs[c] = (
+                        min(_lead(row, terms, levels, c, best), 0.0)
+                        if levels[c] > -np.inf
+                        else -np.inf
+                    )
+        finish_row(logs, best, kind, i - start, out, winners)
     return True

@@ -230,7 +230,7 @@ def _series(degree: int) -> list[float]:
 
 @_instruction
 def power_of_two(_: Any, exponent: Any) -> Any:
-    """`2 ** exponent` to a few rounding errors, for exponents up to 0.
+    """`2 ** exponent` to a few rounding errors, for exponents up to 100.
 
     It is 0 below 2 ** -900 (2 ** -100 in single precision), which keeps later products normal.
     """

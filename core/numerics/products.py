@@ -1,26 +1,38 @@
 """Matrix products in register tiles, on the shared pool, which BLAS threads would contend with."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
+from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, compiled_sum
-from core.numerics.lanes import BYTES, DOUBLES, Lanes, flat, lane_count, load, scratch, store, zeros
+from core.numerics.lanes import BYTES, DOUBLES, Lanes, lane_count, load, scratch, store, zeros
 from core.numerics.threads import map_ranges
 
 TILE_HEIGHT = 6  # six rows of running sums, and their operands, just fill AVX2's 16 registers
 _TILE_WIDTH = 512
 _CACHED_VALUES = 24_576  # what is read again and again is kept to this, for the level-2 cache
+_NO_CODES = np.empty(0, np.intp)
 _FEW = 4  # fewer columns than this are multiplied one at a time
 
 
 class Multiplier:
-    """Multiplies rows, dense or sparse, by a fixed matrix and adds a fixed row.
+    """Multiplies rows, dense or sparse, less any `centre`, by a fixed matrix and adds a fixed row.
 
     Sums are in doubles, unless the matrix and dense rows are both single.
     """
 
-    def __init__(self, matrix: Array, bias: Array | None = None) -> None:
+    def __init__(
+        self, matrix: Array, bias: Array | None = None, centre: Floats | None = None
+    ) -> None:
+        self._centre = None
+        if centre is not None and (np.abs(centre) @ np.abs(matrix)).max(initial=0) > 1e3:
+            self._centre = centre  # it is subtracted first, or it would cancel in the sums
+        elif centre is not None:
+            bias = (0 if bias is None else bias) - centre @ matrix
         self.width: int = matrix.shape[1]
         self._single = matrix.dtype == np.float32 and self.width >= _FEW
         self._panels: dict[type, Array] = {}
@@ -34,6 +46,11 @@ class Multiplier:
 
     def __call__(self, X: Matrix, kind: type | np.dtype = np.float64) -> Array:
         """The product. Raises `NonFiniteError` unless it is finite, and so X is too."""
+        if is_foreign(X):
+            device = Device(X)
+            product: Array = device.map(partial(self.on, device), X, X.shape[1] + self.width)
+            require_finite(product)
+            return product
         out = np.empty((X.shape[0], self.width), kind)
 
         def part(start: int, stop: int) -> None:
@@ -43,19 +60,11 @@ class Multiplier:
         map_ranges(part, len(out), self.cost(X), multiple=TILE_HEIGHT)
         return out
 
-    def winners(self, X: Matrix) -> Indices:
-        """The column with the largest product in each row; of several, the first."""
-        out = np.empty(X.shape[0], np.intp)
-
-        def part(start: int, stop: int) -> None:
-            scores = np.empty((stop - start, self.width))
-            self.fill(X, start, scores)
-            if not first_largest(scores, out[start:stop]):
-                raise NonFiniteError
-
-        cost, longest = self.cost(X) + len(out) * self.width, max(2**17 // self.width, 1)
-        map_ranges(part, len(out), cost, multiple=TILE_HEIGHT, longest=longest)
-        return out
+    def on(self, device: Device, X: Any) -> Any:
+        """The product of rows that are on a device, at its widest precision."""
+        matrix = self._matrix.T if self.width < _FEW else self._matrix[:, : self.width]
+        shifted = X if self._centre is None else X - device.put(self._centre)
+        return shifted @ device.put(matrix) + device.put(self._bias.astype(float))
 
     def precision(self, X: Matrix) -> type:
         """The type that the sums for X are in."""
@@ -65,10 +74,19 @@ class Multiplier:
     def cost(self, X: Matrix) -> float:
         """Roughly the nanoseconds that the product takes."""
         dense = isinstance(X, np.ndarray)
-        return float(X.size * (0.3 + 0.045 * self.width if dense else 1.5 + 0.3 * self.width))
+        return float(X.size * (0.3 + 0.045 * self.width if dense else 1.2 + 0.12 * self.width))
 
     def fill(self, X: Matrix, start: int, out: Array) -> None:
         """Set `out` to the product of X's rows from `start` on, on the calling thread."""
+        if self._centre is None:
+            self._multiply(X, start, out)
+            return
+        height = max(_CACHED_VALUES // X.shape[1] // TILE_HEIGHT, 4) * TILE_HEIGHT
+        for top in range(0, len(out), height):
+            own = out[top : top + height]
+            self._multiply(X[start + top : start + top + len(own)] - self._centre, 0, own)
+
+    def _multiply(self, X: Matrix, start: int, out: Array) -> None:
         few, matrix, bias = self.width < _FEW, self._matrix, self._bias
         if not isinstance(X, np.ndarray):
             multiply = _sparse_by_few if few else _sparse_by_many
@@ -90,11 +108,25 @@ class Multiplier:
         return self._panels[kind]
 
 
-def scatter(X: Matrix, rows: Indices, weights: Floats, centre: Floats) -> Floats:
-    """The sum of `weights[i] * outer(v, v)`, where `v` is `X[rows[i]] - centre` and then a 1.
+def scatter(
+    X: Matrix,
+    rows: Indices,
+    weights: Floats,
+    centres: Floats | None = None,
+    codes: Indices = _NO_CODES,
+) -> Floats:
+    """The sum of `weights[i] * outer(v, v)`, where `v` is `X[rows[i]]` and then a 1.
 
-    A sparse X is taken as it is: its `centre` must be 0.
+    From a dense row, any `centres[codes[i]]` is subtracted first.
     """
+    centres = np.zeros((1, X.shape[1])) if centres is None else centres
+    if is_foreign(X):
+        device, total = Device(X), np.zeros((X.shape[1] + 1,) * 2)
+        for span, block in device.blocks(X, rows):
+            block = block - device.take(device.put(centres), codes[span])
+            block = device.xp.concat((block, device.xp.ones_like(block[:, :1])), axis=1)
+            total += to_host((block.T * device.put(weights[span])) @ block)
+        return total
     size = X.shape[1] + 1
     dense = isinstance(X, np.ndarray)
 
@@ -102,7 +134,7 @@ def scatter(X: Matrix, rows: Indices, weights: Floats, centre: Floats) -> Floats
         shifted, panels, sums = scatter_buffers(size, dense * (stop - start))
         own, factors = rows[start:stop], weights[start:stop]
         if dense:
-            add_scatter(X, own, factors, centre, shifted, panels, sums)
+            add_scatter(X, own, factors, centres, codes[start:stop], shifted, panels, sums)
         else:
             _scatter_sparse(X.indptr, X.indices, X.data, own, factors, size - 1, sums)
         return sums
@@ -190,20 +222,6 @@ def add_scaled(values: Array, weight: float, out: Floats) -> None:
     """Add a multiple of the values to `out`."""
     for c in range(out.size):
         out[c] += weight * values[c]
-
-
-@compiled
-def first_largest(scores: Floats, out: Indices) -> bool:
-    """Set each row's place of its largest score; return whether all are finite."""
-    for i in range(out.size):
-        row, best, top = scores[i], 0, scores[i, 0]
-        for c in range(1, row.size):
-            best, top = (c if row[c] > top else best), max(row[c], top)
-        out[i] = best
-    bad = False
-    for score in flat(scores):
-        bad |= not abs(score) < np.inf
-    return not bad
 
 
 @compiled
@@ -296,7 +314,8 @@ def add_scatter(
     X: Array,
     rows: Indices,
     weights: Floats,
-    centre: Floats,
+    centres: Floats,
+    codes: Indices,
     shifted: Floats,
     panels: Floats,
     sums: Floats,
@@ -308,6 +327,7 @@ def add_scatter(
         count = min(depth, rows.size - first)
         for k in range(count):
             source, target = X[rows[first + k]], shifted[k]
+            centre = centres[codes[first + k] if codes.size else 0]
             for j in range(columns):
                 target[j] = source[j] - centre[j]
             target[columns] = 1.0

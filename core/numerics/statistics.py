@@ -6,11 +6,12 @@ update of Chan, Golub and LeVeque, "Algorithms for computing the sample variance
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix, NonFiniteError
+from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
@@ -56,6 +57,11 @@ class ClassStatistics(NamedTuple):
         _merge(cells, self.cells)
         return ClassStatistics(cells)
 
+    def means_less(self, other: "ClassStatistics") -> Floats:
+        """The difference of the means, which loses nothing to an offset that they share."""
+        gaps = self.cells[_ORIGIN : _OFFSET + 1] - other.cells[_ORIGIN : _OFFSET + 1]
+        return gaps[0, ...] + gaps[1, ...]
+
     def between_classes(self) -> Floats:
         """For each column, the squared deviations of the class means from the overall mean."""
         means = ClassStatistics(self.cells.copy())
@@ -76,6 +82,8 @@ def class_statistics(
     Raises `NonFiniteError` for any other value that is not finite, so X needs no other scan.
     """
     codes = np.zeros(X.shape[0], np.intp) if codes is None else codes
+    if is_foreign(X):
+        return _on_device(X, codes, classes, np.ones(codes.size) if weights is None else weights)
     scale = _NONE if weights is None else weights
     shape = (classes, X.shape[1])
 
@@ -109,6 +117,23 @@ def class_statistics(
     cells = gather(by_blocks, 0.5) if dense else gather(by_entries, 5)
     if dense and allow_nan and np.isnan(cells).any():
         cells = gather(by_cells, 4)
+    require_finite(cells)
+    return ClassStatistics(cells)
+
+
+def _on_device(X: Any, codes: Indices, classes: int, weights: Floats) -> ClassStatistics:
+    require_finite(X)
+    device, cells = Device(X), np.zeros((4, classes, X.shape[1]))
+    for c in range(classes):
+        rows = np.flatnonzero((codes == c) & (weights > 0))
+        for part, block in device.blocks(X, rows):
+            own, found = weights[rows[part]], np.zeros_like(cells)
+            shares, origin = device.put(own / own.sum()), block[int(own.argmax()), :]
+            offset = shares @ (block - origin)
+            variance = shares @ (block - origin - offset) ** 2
+            found[_WEIGHT, c], found[_SQUARES, c] = own.sum(), to_host(variance) * own.sum()
+            found[_ORIGIN, c], found[_OFFSET, c] = to_host(origin), to_host(offset)
+            _merge(cells, found)
     require_finite(cells)
     return ClassStatistics(cells)
 

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from core.base.errors import InputError
+from core.base.inputs import require_square
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Matrix, to_dense
 from core.numerics.finite import require_finite
-from core.numerics.kernels.tiles import KINDS, Kernel
+from core.numerics.kernels.tiles import CHI2, KINDS, Kernel
 from core.numerics.statistics import class_statistics
 
 
 def compiled_kernel(kernel: Any) -> Kernel | None:
     """A settled kernel as the tile routine takes it, or None if the caller computes it."""
     name, gamma, coef0, degree = kernel
+    if name == "additive_chi2":
+        return Kernel(CHI2, logarithm=True)
     if not isinstance(name, str) or name not in KINDS:
         return None
     return Kernel(KINDS[name], gamma, coef0, float(degree))
@@ -46,8 +49,7 @@ def call_kernel(function: Callable[..., Any], A: Matrix, B: Matrix) -> Floats:
 
 def check_kernel_matrix(matrix: Array) -> Floats:
     """A caller's kernel matrix of the training rows, as doubles."""
-    if matrix.shape[0] != matrix.shape[1]:
-        raise InputError(f"A precomputed kernel must be square, but has the shape {matrix.shape}.")
+    require_square(matrix)
     matrix = np.ascontiguousarray(matrix, np.float64)
     # A solver can cycle for ever on an asymmetric matrix. One probe finds that in two passes.
     probe = np.random.default_rng(0).random(len(matrix))

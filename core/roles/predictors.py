@@ -13,6 +13,7 @@ from core.base.targets import Labels, Weights, read_labels, read_number_columns,
 from core.metrics.classification import accuracy
 from core.metrics.regression import Errors, over_targets
 from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.devices import Device, is_foreign, to_host
 
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, NonNegative] | None
 
@@ -26,10 +27,16 @@ class Classifier(Estimator):
 
     _role = "classifier"
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
         """The label of each row."""
         codes = self._apply(self._predict, X)
-        return self.classes_.take(codes)
+        if type(codes) is np.ndarray and type(self.classes_) is np.ndarray:
+            return self.classes_.take(codes)
+        classes = to_host(self.classes_)
+        if not is_foreign(codes) or classes.dtype.kind not in "fib":  # no device holds text
+            return classes.take(to_host(codes))
+        device = Device(codes)
+        return device.xp.take(device.put(classes), codes)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows predicted right."""
@@ -88,6 +95,19 @@ def require_two_classes(model: Classifier, count: int) -> None:
             f"{type(model).__name__} needs two or more classes, "
             f"but y has {count} class with weight."
         )
+
+
+def given_priors(model: Classifier, parameter: str, classes: int) -> Floats | None:
+    """What a parameter gives as the prior of each class, if it is set."""
+    if (given := getattr(model, parameter)) is None:
+        return None
+    priors: Floats = np.array(to_host(given), float)
+    if priors.size != classes or not priors.any():
+        raise ParameterError(
+            f"{type(model).__name__}: {parameter} must hold a prior for each of the {classes} "
+            f"classes, not all 0; there are {priors.size} priors."
+        )
+    return priors
 
 
 def class_weights(setting: ClassWeight, y: Labels, weights: Weights) -> Floats:

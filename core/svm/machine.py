@@ -10,6 +10,7 @@ from annotated_types import Ge, Le
 from core.base.declaration import LOCAL, Finite, NonNegative, Positive, derived, estimator, fitted
 from core.base.estimator import Estimator
 from core.base.inputs import Accepts
+from core.base.memory import require_square_fits
 from core.base.sklearn_protocol import warn_unconverged
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix
@@ -80,8 +81,8 @@ class KernelMachine(Estimator):
             raise AttributeError("coef_ exists only with kernel='linear'.")
         return self._sign * self._support_set().normals()
 
-    def square_side(self, rows: int) -> int:
-        return rows if callable(self.kernel) else 0
+    def check_room(self, rows: int, room: float | None = None) -> None:
+        require_square_fits(rows if callable(self.kernel) else 0, room=room)
 
     @property
     def _sign(self) -> int:

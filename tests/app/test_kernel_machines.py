@@ -107,9 +107,26 @@ def test_several_targets_inline_and_from_a_data_set(server):
         assert server.ask("several", "score", **scored)["scores"]["r2"] == pytest.approx(
             expected.score(X, Y)
         )
+    turned = server.ask("several", "score", **stored, target=["b", "a"])
+    assert turned["scores"]["r2"] == pytest.approx(expected.score(X, Y))
     types = {"content-type": "text/csv", "accept": "text/csv"}
     reply = server.post("/v1/models/several/predict", content=table(X), headers=types)
     assert reply.text.startswith('"predictions_0","predictions_1"\n')
+
+
+def test_several_targets_in_a_file_without_a_header(server):
+    X, y = blobs()
+    data = {"dataset": server.upload(table(X, y=y).partition(b"\n")[2])["id"]}
+    server.fit("bare", spec("KernelRidge"), **data, target=["x5", "x0"])
+    Y = np.column_stack((y, X[:, 0]))
+    expected = core.KernelRidge().fit(X[:, 1:], Y).score(X[:, 1:], Y)
+    assert server.ask("bare", "score", **data)["scores"]["r2"] == pytest.approx(expected)
+
+
+def test_a_score_of_very_many_targets_is_held_to_the_limit(server):
+    server.fit("many", spec("KernelRidge"), X=[[1], [2]], y=[[1] * 9000, [2] * 9000])
+    reply = server.post("/v1/models/many/score", json={"X": [[1]] * 3000, "y": [1] * 3000})
+    assert_problem(reply, 413, "REPLY_CELLS")
 
 
 def test_outliers_need_no_target(server):

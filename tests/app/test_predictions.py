@@ -63,7 +63,8 @@ def insects(server):
 def test_every_estimator_answers_as_it_does_in_the_library(server, name, model):
     rows, y = data_for(model)
     weights = np.linspace(0.5, 2, len(y))
-    server.fit(name, as_spec(model), X=rows.tolist(), y=y.tolist(), sample_weight=weights.tolist())
+    cells = [None if cell == -1 else cell for cell in y.tolist()]
+    server.fit(name, as_spec(model), X=rows.tolist(), y=cells, sample_weight=weights.tolist())
     model.fit(rows, y, weights)
     for action, field in (("predict", "predictions"), ("transform", "X")):
         if hasattr(model, action):
@@ -79,7 +80,7 @@ def test_every_estimator_answers_as_it_does_in_the_library(server, name, model):
             np.testing.assert_allclose(found, getattr(model, method)(rows), atol=1e-9)
     for attribute in fitted_names(type(model)):
         reply = server.get(f"/v1/models/{name}/attributes/{attribute}")
-        held = hasattr(model, attribute) or attribute == "feature_names_in_"
+        held = hasattr(model, attribute) != (attribute in ("feature_names_in_", "estimator_"))
         assert reply.status_code == (200 if held else 404)
 
 

@@ -55,6 +55,26 @@ def test_letter_recognition(server, name):
 
 
 @pytest.mark.parametrize(
+    ("kind", "published"),
+    [("LinearDiscriminantAnalysis", [167, 257]), ("QuadraticDiscriminantAnalysis", [6, 244])],
+)
+def test_vowel(server, name, kind, published):
+    files = [server.upload(real_file(f).read_bytes()) for f in ("vowel.train", "vowel.test")]
+    features = [f"x.{j}" for j in range(1, 11)]
+    server.fit(name, spec(kind), dataset=files[0]["id"], target="y", features=features)
+    assert [file["rows"] - right_answers(server, name, file) for file in files] == published
+
+
+def test_mushroom_by_its_odour(server, name):
+    rows = [line.split(",") for line in real_file("agaricus-lepiota.data").read_text().split()]
+    odours = sorted({row[5] for row in rows})
+    lines = (f"{row[0]},{odours.index(row[5])}" for row in rows)
+    data = server.upload("\n".join(["class,odour", *lines]))
+    server.fit(name, spec("CategoricalNB"), dataset=data["id"], target="class")
+    assert data["rows"] - right_answers(server, name, data) == 120
+
+
+@pytest.mark.parametrize(
     ("file", "rows", "columns"),
     [
         ("vowel.train", 528, 12), ("prostate.data", 97, 11), ("SAheart.data", 462, 11),

@@ -85,6 +85,8 @@ def test_progress_moves_through_the_folds():
         ({"estimator": core.SVR()}, None, "must be a classifier"),
         ({"estimator": core.SVC(C=-1)}, None, "C must be"),
         ({"estimator": core.SVC(decision_function_shape="ovo")}, None, "'ovr'"),
+        ({"estimator": core.SVC(kernel="precomputed")}, None, "square"),
+        ({"cv": core.TimeSeriesSplit(max_train_size=1)}, None, "only one class"),
         ({"cv": 41}, None, "Class 0 has 40 row"),
         ({"cv": core.KFold()}, np.arange(120), "ignores them"),
         ({"cv": core.GroupKFold()}, None, "needs groups"),

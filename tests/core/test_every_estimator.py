@@ -110,9 +110,9 @@ def ignores_a_shift(model):
         return ignores_a_shift(model.estimator or core.LinearSVC())
     if isinstance(model, core.KernelRidge):
         return model.kernel != "linear" or model.fit_intercept
-    if type(model).__name__.endswith(("Sampler", "Sketch")):
+    if type(model).__name__.endswith(("Sampler", "Sketch")) or hasattr(model, "force_alpha"):
         return False
-    return getattr(model, "with_mean", True) and not hasattr(model, "intercept_scaling")
+    return getattr(model, "with_mean", True) and not hasattr(model, "dual")
 
 
 def in_unit(model, unit):
@@ -120,10 +120,16 @@ def in_unit(model, unit):
     name, params = type(model).__name__, model.get_params(deep=False)
     if name == "CalibratedClassifierCV":
         changes = {"estimator": in_unit(model.estimator or core.LinearSVC(), unit)}
-    elif name == "SkewedChi2Sampler" or name == "AdditiveChi2Sampler":
-        return None  # their kernels scale, but their features turn
+    elif name in (
+        "SkewedChi2Sampler",
+        "AdditiveChi2Sampler",
+        "CategoricalNB",
+        "ComplementNB",
+        "MultinomialNB",
+    ):
+        return None  # they take counts or codes
     elif "intercept_scaling" in params:
-        power = 1 if params.get("penalty") == "l1" else 2
+        power = 1 if params.get("penalty") == "l1" or params.get("l1_ratio") else 2
         changes = {"C": model.C / unit**power, "intercept_scaling": unit}
     elif params.get("kernel") == "linear":
         changes = {"alpha": unit**2} if "alpha" in params else {"C": unit**-2}
@@ -146,9 +152,14 @@ def test_a_large_offset_loses_nothing(model):
     offset = np.where(np.arange(X.shape[1]) % 2 == 0, 1.7e9, 0)
     for container in (np.asarray, sp.csr_array)[: 1 + model.accepts.sparse]:
         shifted = fit_and_ask(model, container(X + offset), y)
+        plain = fit_and_ask(model, X, y)
         if "selector" in model.roles:
             shifted["transform"] -= offset[core.clone(model).fit(X, y).get_support()]
-        assert_same_answers(shifted, fit_and_ask(model, X, y), tolerance=1e-5)
+        if getattr(model, "solver", None) == "eigen" and "transform" in plain:
+            for each in (shifted, plain):  # these are taken from 0, and so move with the data
+                each["transform"] -= each["transform"][0].copy()
+                each["decision_function"] -= each["decision_function"][:, :1].copy()
+        assert_same_answers(shifted, plain, tolerance=1e-5)
 
 
 @only(lambda model: in_unit(model, 1.0) is not None)
@@ -159,6 +170,8 @@ def test_the_unit_of_the_data_does_not_matter(model, unit):
     scaled = fit_and_ask(in_unit(model, unit), X * unit, y)
     if "selector" in model.roles:
         scaled["transform"] /= unit
+    if isinstance(model, core.QuadraticDiscriminantAnalysis):  # a density has a unit
+        scaled["decision_function"] += X.shape[1] * np.log(unit)
     assert_same_answers(scaled, plain)
 
 
@@ -262,7 +275,7 @@ def test_a_nonsense_parameter_is_refused_by_name(model):
 def test_a_fit_that_fails_leaves_the_estimator_as_it_was(model, monkeypatch):
     X, y = data_for(model)
     expected = answers(model.fit(X, y), X)
-    monkeypatch.setattr(core.Estimator, "_derive", lambda self: 1 / 0)
+    monkeypatch.setattr(core.Estimator, "_record_columns", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         model.fit(2 * X[:, :1], y)
     assert_same_answers(answers(model, X), expected, tolerance=0)

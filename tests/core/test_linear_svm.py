@@ -101,6 +101,15 @@ def test_badly_scaled_columns_converge_at_the_defaults(setup, fit_intercept):
     assert fit_intercept or model.intercept_ == 0
 
 
+@pytest.mark.parametrize("shape", [(200, 1000), (60, 3000)], ids=str)
+def test_a_weak_l1_penalty_on_wide_data_converges_at_the_defaults(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    y = (X[:, :5].sum(axis=1) > 0) * 1
+    model, tight = (core.LinearSVC(penalty="l1", C=100, tol=tol).fit(X, y) for tol in (1e-4, 1e-8))
+    assert np.count_nonzero(model.coef_) <= len(X)
+    assert np.abs(model.coef_).sum() == pytest.approx(np.abs(tight.coef_).sum(), rel=1e-3)
+
+
 def exact_objective(model, X, y):
     """In rational arithmetic, so that no offset can spoil it."""
     rational = np.vectorize(Fraction, otypes=[object])

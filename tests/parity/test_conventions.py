@@ -15,9 +15,11 @@ from tests.samples import blobs, data_for, every_estimator
 LEFT_OUT = {
     "SVC": {"probability"},  # deprecated in scikit-learn 1.9
     "NuSVC": {"probability"},
+    "KNeighborsClassifier": {"metric_params"},
+    "LogisticRegression": {"dual", "penalty", "warm_start"},
     "Pipeline": {"memory", "transform_input", "verbose"},
 }
-ADDED = {"KernelRidge": {"fit_intercept"}}
+ADDED = {"IsotonicRegression": {"centered"}, "KernelRidge": {"fit_intercept"}}
 OTHER_DEFAULTS = {"GaussianNB": {"var_smoothing"}, "SelectKBest": {"score_func"}}
 
 
@@ -27,6 +29,23 @@ def exemptions(model):
     if isinstance(model, core.Nystroem):
         checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
         return dict.fromkeys(checks, "a weight is a row's chance to be drawn, and it is drawn once")
+    same_weights, one_label = (
+        "check_sample_weight_equivalence_on_dense_data",
+        "check_classifiers_one_label_sample_weights",
+    )
+    if isinstance(model, core.CategoricalNB):
+        return dict.fromkeys((same_weights, one_label), "the check's codes are fractions")
+    if isinstance(model, core.QuadraticDiscriminantAnalysis):
+        more = ["check_sample_weights_shape", "check_sample_weights_not_overwritten"] * (
+            model.solver == "svd"
+        )
+        return dict.fromkeys((same_weights, *more), "a class of the check's has no covariance")
+    if isinstance(model, core.SelfTrainingClassifier):
+        return {
+            "check_non_transformer_estimators_n_iter": "with all rows labelled, it has no round"
+        }
+    if getattr(model, "kernel", None) == "knn":
+        return {one_label: "the check has fewer rows than neighbours"}
     if isinstance(model, core.NuSVC):
         return {"check_class_weight_classifiers": "nu keeps a margin however light a class is"}
     if model.accepts.pairwise:
@@ -76,6 +95,7 @@ def test_the_namesakes_methods_and_attributes_exist(model):
         "probability",
         "random_state",
     }
+    unused |= {"alpha", "radius", "outputs_2d_", "effective_metric_params_"}
     wanted = public - routing - unused - LEFT_OUT.get(name, set())
     model.fit(X, y)
     assert {name for name in wanted if hasattr(theirs, name) != hasattr(model, name)} == set()

@@ -16,7 +16,7 @@ THEIRS = dict(all_estimators())
 containers = pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
 
 
-def both(name, X, y=None, weights=None, **params):
+def both(name, X, y=None, weights=None, /, **params):
     extra = {} if weights is None else {"sample_weight": weights}
     return (cls(**params).fit(X, y, **extra) for cls in (core.ESTIMATORS[name], THEIRS[name]))
 
@@ -190,6 +190,27 @@ def test_calibration_wraps_their_estimators_and_splitters():
         ours, theirs = both("CalibratedClassifierCV", frame, y, estimator=base, cv=cv)
         assert_same_answers(answers(ours, frame), answers(theirs, frame), 1e-4)
         assert ours.feature_names_in_.tolist() == ["size", "kind"]
+
+
+def test_a_frozen_model_keeps_its_columns_and_its_classes():
+    X, y = blobs()
+    K = X @ X[:60].T
+    fixed = frozen.FrozenEstimator(core.SVC(kernel="precomputed").fit(K[:60], y[:60]))
+    model = core.CalibratedClassifierCV(fixed)
+    assert model.fit(K[60:], y[60:]).score(K, y) > 0.6
+    with pytest.raises(core.InputError, match="knows the class 1"):
+        model.fit(K[y != 1], y[y != 1])
+
+
+def test_their_fixed_folds_keep_their_positions_beside_rows_of_no_weight():
+    (X, y), folds, weights = blobs(), np.arange(120) % 3, np.arange(120) % 5
+    found, expected = (
+        core.CalibratedClassifierCV(cv=model_selection.PredefinedSplit(folds[rows])).fit(
+            X[rows], y[rows], weights[rows]
+        )
+        for rows in (slice(None), weights > 0)
+    )
+    np.testing.assert_allclose(found.predict_proba(X), expected.predict_proba(X))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

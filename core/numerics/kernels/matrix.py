@@ -1,18 +1,24 @@
 """Kernel values against fixed rows, held a block at a time or, if a caller has room, whole."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
+from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError, to_dense
+from core.numerics.devices import Device, is_foreign
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.kernels.expansion import KernelExpansion
 from core.numerics.kernels.operands import Layout, entry_cost, unit_rows
 from core.numerics.kernels.tiles import (
+    CHI2,
     COSINE,
     GROUP,
+    LAPLACIAN,
     LINEAR,
+    POLY,
+    RBF,
     TILE_WIDTH,
     Kernel,
     Packed,
@@ -47,18 +53,46 @@ class KernelMatrix:
         if not _fill(self._layout.kernel, rows, self._packed, first, cursors, out):
             raise NonFiniteError
 
-    def upper_triangle(self) -> Floats:
-        """The basis against itself. What lies below the diagonal is left undefined."""
+    def square(self, whole: bool) -> Floats:
+        """The basis against itself. Unless it is `whole`, what is below the
+        diagonal is undefined."""
         size = self._basis.shape[0]
         out = np.empty((size, size))
         map_ranges(
-            lambda a, b: self.fill(self._basis[a:b], out[a:b], a // GROUP * GROUP),
+            lambda a, b: self.fill(self._basis[a:b], out[a:b], 0 if whole else a // GROUP * GROUP),
             size,
             size * self.row_cost / 2,
             multiple=TILE_HEIGHT,
             longest=192,
         )
         return out
+
+    def on(self, device: Device, X: Any) -> Any:
+        """The values for rows that are on a device."""
+        xp, kernel, centre = device.xp, self._layout.kernel, device.put(self._layout.centre)
+        basis = to_dense(unit_rows(self._basis) if kernel.kind == COSINE else self._basis)
+        X, Z = X - centre, device.put(basis.astype(float)) - centre
+        if kernel.subtract:
+            distances = 0.0
+            for j in range(X.shape[1]):  # a column at a time, to hold nothing of three dimensions
+                a, b = X[:, j : j + 1], Z[:, j]
+                gaps = xp.abs(a - b) if kernel.kind == LAPLACIAN else (a - b) ** 2
+                distances = distances + (
+                    gaps / xp.clip(a + b, min=1e-300) if kernel.kind == CHI2 else gaps
+                )
+        else:
+            products, norms = X @ Z.T, xp.sum(X * X, axis=1, keepdims=True)
+            if kernel.kind in (LINEAR, COSINE):
+                return (
+                    products / xp.sqrt(xp.clip(norms, min=1e-300))
+                    if kernel.kind == COSINE
+                    else products
+                )
+            if kernel.kind != RBF:
+                inner = kernel.gamma * products + kernel.coef0
+                return inner**kernel.degree if kernel.kind == POLY else xp.tanh(inner)
+            distances = xp.clip(norms + xp.sum(Z * Z, axis=1) - 2 * products, min=0.0)
+        return -kernel.gamma * distances if kernel.logarithm else xp.exp(-kernel.gamma * distances)
 
 
 class KernelProduct:
@@ -68,6 +102,7 @@ class KernelProduct:
     """
 
     def __init__(self, kernel: Kernel, basis: Matrix, matrix: Array) -> None:
+        self._parts = (kernel, basis, matrix)
         self._width = width = matrix.shape[1]
         self._fill: Callable[[Matrix, Array], None]
         dense = isinstance(basis, np.ndarray)
@@ -99,8 +134,16 @@ class KernelProduct:
 
     def __call__(
         self, X: Matrix, kind: type | np.dtype, report: Callable[[float], None] | None = None
-    ) -> Array:
+    ) -> Any:
         """The product for all rows, in bounded working memory."""
+        if is_foreign(X):
+            (kernel, basis, matrix), device = self._parts, Device(X)
+            values, product = KernelMatrix(kernel, basis), Multiplier(matrix)
+            found = device.map(
+                lambda X: product.on(device, values.on(device, X)), X, values.row_cells
+            )
+            require_finite(found)
+            return found
         out = np.empty((X.shape[0], self._width), kind)
 
         def part(start: int, stop: int) -> None:

@@ -39,7 +39,8 @@ class Layout:
             self._choose_columns(kernel, reference)
         dense = self._dense_part(reference)
         self._centre = np.zeros(dense.shape[1])
-        if (kernel.kind == RBF or (kernel.kind == LINEAR and absorbs_shift)) and len(dense):
+        centring = kernel.kind == RBF or (kernel.kind == LINEAR and absorbs_shift)
+        if centring and len(dense) and not kernel.subtract:
             # The median of a sample: one wild row would drag a mean away from all the others.
             sample = dense[:: len(dense) // 32 + 1]
             centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]

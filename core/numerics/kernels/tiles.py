@@ -19,7 +19,7 @@ from core.numerics.lanes import (
 )
 from core.numerics.products import TILE_HEIGHT, six_rows
 
-LINEAR, POLY, SIGMOID, COSINE, RBF, LAPLACIAN, CHI2, ADDITIVE_CHI2 = range(8)
+LINEAR, POLY, SIGMOID, COSINE, RBF, LAPLACIAN, CHI2 = range(7)
 """Those from RBF on are functions of a distance, and the others of an inner product."""
 KINDS = {
     "linear": LINEAR,
@@ -30,7 +30,6 @@ KINDS = {
     "rbf": RBF,
     "laplacian": LAPLACIAN,
     "chi2": CHI2,
-    "additive_chi2": ADDITIVE_CHI2,
 }
 
 TILE_WIDTH = 512
@@ -48,6 +47,8 @@ class Kernel(NamedTuple):
     degree: float = 1.0
     subtract: bool = False
     """Whether dense distances come from differences: for RBF, when inner products would cancel."""
+    logarithm: bool = False
+    """Whether a function of a distance is left as minus gamma times that, with no exponential."""
 
 
 class Rows(NamedTuple):
@@ -187,12 +188,12 @@ def _apply(
     """Turn one row of inner products into kernel values."""
     lanes = lane_count(tile)
     if kernel.kind >= RBF:
-        rate = 1.0 if kernel.kind == ADDITIVE_CHI2 else kernel.gamma * _LOG2_E
+        rate = kernel.gamma * (1.0 if kernel.logarithm else _LOG2_E)
         # Two short loops overlap more iterations in the CPU than one long one.
         for c in range(0, width, lanes):
             z = (load(tile, start + c) * 2.0 - (load(norms, left + c) + norm)) * rate
             store(tile, start + c, if_greater(z, 0.0, 0.0, z))
-        for at in range(start, start + width * (kernel.kind != ADDITIVE_CHI2), lanes):
+        for at in range(start, start + width * (not kernel.logarithm), lanes):
             store(tile, at, power_of_two(load(tile, at)))
     elif kernel.kind == POLY and kernel.degree % 1:
         row = tile[start // tile.shape[1]]

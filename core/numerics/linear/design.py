@@ -21,6 +21,8 @@ from core.numerics.products import add_scaled, dot, scatter, sparse_dot
 from core.numerics.threads import map_ranges
 
 LEVEL, BIAS = -2, -1
+FREE = 1e30
+"""As `scaling`, it leaves the intercept without a penalty that could show."""
 _FAR = 50  # spreads from 0, beyond which a column is worth a centred copy of X
 
 
@@ -96,9 +98,11 @@ class Design:
     def gram(self, factors: Floats, rows: Indices | None = None) -> Floats:
         """The sum of the rows' outer products, each with its level's 1, times their factors."""
         (held,) = (factors != 0).nonzero()
-        return scatter(
-            self.X, held if rows is None else rows[held], factors[held], np.zeros(self.width)
-        )
+        return scatter(self.X, held if rows is None else rows[held], factors[held])
+
+    def of_columns(self, columns: Indices) -> "Design":
+        """Some of the columns, as they are held. It suits a design with no centre to be tied to."""
+        return Design(self.X[:, columns], self.scaling, centring=False)
 
     def uncentred(self) -> "Design":
         """The same rows as they were given."""

@@ -1,4 +1,4 @@
-"""The losses of the linear SVMs, in the form that Newton's method needs.
+"""The losses of the linear models, in the form that Newton's method needs.
 
 A loss with a kink is rounded off around an anchor, which is then moved to the rounded problem's
 multipliers while the rounding narrows. That is the augmented Lagrangian method, and it ends at the
@@ -13,7 +13,7 @@ from core.numerics.arrays import Floats, Indices
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.lanes import flat
 
-TUBE, MARGIN, WORST_RIVAL = range(3)
+TUBE, MARGIN, WORST_RIVAL, LOGISTIC = range(4)
 _NARROWING = 4.0
 
 
@@ -60,6 +60,13 @@ def worst_rival_loss(codes: Indices, classes: int, prices: Floats) -> Loss:
     return _loss(WORST_RIVAL, True, 0.0, 1.0, codes.astype(float), prices, classes)
 
 
+def logistic_loss(codes: Indices, classes: int, prices: Floats) -> Loss:
+    """A price on minus the log probability of a row's class. Of two classes, the first scores 0."""
+    return _loss(
+        LOGISTIC, False, 0.0, 1.0, codes.astype(float), prices, classes if classes > 2 else 1
+    )
+
+
 def _loss(
     kind: int,
     has_kink: bool,
@@ -86,6 +93,8 @@ def evaluate(
     squared distance of the multipliers from the anchor, in the unit of the loss."""
     if loss.kind == WORST_RIVAL:
         return _worst_rival(loss, scores, direction, step)
+    if loss.kind == LOGISTIC:
+        return _logistic(loss, scores, direction, step)
     return _tube(loss, scores, direction, step)
 
 
@@ -182,3 +191,41 @@ def _worst_rival(
         bend += price * stiffness * (squares - total * total / max(free, 1))
         value += price * worst
     return value, slope, bend, strain / stiffness
+
+
+@compiled
+def _logistic(
+    loss: Loss, scores: Floats, direction: Floats, step: float
+) -> tuple[float, float, float, float]:
+    value = slope = bend = 0.0
+    for i in range(loss.targets.size):
+        own, price, odds, moves = (
+            int(loss.targets[i]),
+            loss.prices[i],
+            loss.curvature[i],
+            direction[i],
+        )
+        if odds.size == 1:
+            margin = (2 * own - 1) * (scores[i, 0] + step * moves[0])
+            small = np.exp(-abs(margin))
+            loss.pull[i, 0] = price * (2 * own - 1) * (small if margin > 0 else 1.0) / (1 + small)
+            odds[0] = price * small / (1 + small) ** 2
+            value += price * (np.log1p(small) - min(margin, 0.0))
+            slope, bend = slope - loss.pull[i, 0] * moves[0], bend + odds[0] * moves[0] ** 2
+            continue
+        best, rest, mean, squares = 0, 0.0, 0.0, 0.0
+        for m in range(odds.size):
+            odds[m] = scores[i, m] + step * moves[m]
+            best = m if odds[m] > odds[best] else best
+        top, mine = odds[best], odds[own]
+        for m in range(odds.size):
+            odds[m] = np.exp(odds[m] - top) if m != best else 1.0
+            rest += odds[m] if m != best else 0.0
+        for m in range(odds.size):
+            chance, move = odds[m] / (1 + rest), moves[m] - moves[own]
+            mean, squares = mean + chance * move, squares + chance * move * move
+            odds[m], loss.pull[i, m] = price * chance, -price * chance
+        loss.pull[i, own] = price * rest / (1 + rest) if own == best else price - odds[own]
+        value += price * (np.log1p(rest) + top - mine)
+        slope, bend = slope + price * mean, bend + price * (squares - mean * mean)
+    return value, slope, bend, 0.0

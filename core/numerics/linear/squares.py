@@ -15,7 +15,7 @@ from core.numerics.arrays import Floats, NonFiniteError
 from core.numerics.linear.coordinates import DualDescent
 from core.numerics.linear.design import LEVEL, Design
 from core.numerics.linear.hessians import Hessian, conjugate_gradients, note_changes, solve_tied
-from core.numerics.linear.losses import Loss, evaluate
+from core.numerics.linear.losses import LOGISTIC, Loss, evaluate
 from core.numerics.linear.steps import advance, is_small, solve_small
 
 CHEAP_PASSES = 40
@@ -58,7 +58,8 @@ def hessian_passes(design: Design, loss: Loss) -> float:
     size, steps = outputs * (design.width + 3), 40 if loss.has_kink else 8
     if size > _LARGEST_SYSTEM:
         return math.inf
-    cost = 2 * design.gram_cost + steps * size**2 * (15 + size / 30)
+    grams = steps * max(outputs * (outputs - 1) / 2, 1) if loss.kind == LOGISTIC else 2
+    cost = grams * design.gram_cost + steps * size**2 * (15 + size / 30)
     return float(cost / (design.pass_cost + 40_000) / outputs)
 
 
@@ -73,7 +74,7 @@ def minimise(design: Design, loss: Loss, stop: Stop) -> LinearSolution:
     budget = passes / 2 if passes > CHEAP_PASSES else 0.0
     # On more dense rows than columns the dual is badly conditioned, and the smooth primal is not.
     suits_dual = loss.has_kink or design.X.size < 2 * design.width**2
-    if budget and suits_dual and not design.is_centred:
+    if budget and suits_dual and loss.kind != LOGISTIC and not design.is_centred:
         descent = DualDescent(design, loss, model)
         steps, converged = descent.run(stop.tol, stop.max_steps, min(budget / 2, 500), stop.note)
         if converged or steps >= stop.max_steps:
@@ -123,6 +124,8 @@ class _Newton:
         else:
             self._pulled = design.gather(loss.pull)
         gradient = self._penalty * self._model - self._pulled
+        if len(gradient) > 1:  # a shift that all outputs share changes no loss, and is 0 at the end
+            gradient -= gradient.mean(axis=0)
         if self._budget > 0:
             accuracy = min(max(progress**0.25, 0.01), 0.1)
             step, products = conjugate_gradients(
@@ -133,4 +136,4 @@ class _Newton:
             matrix = self._hessian.at(loss.curvature)
             step = solve_tied(matrix, self._penalty, gradient.ravel(), design.tie)[0]
             step = step.reshape(gradient.shape)
-        return step, gradient
+        return step - step.mean(axis=0) if len(step) > 1 else step, gradient

@@ -103,7 +103,7 @@ def _iterate(
 ) -> tuple[int, float]:
     by_row, by_column, matrix, system = work
     scores, moved, weights = by_row[0], by_row[1], flat(by_row[2])
-    right, scale, penalty, origin = by_column[0], by_column[1], by_column[2, :-1], by_column[3]
+    right, scale, penalty = by_column[0], by_column[1], by_column[2, :-1]
     gradient, step, sums, zero = models[0], models[1], buffers[2], variable(0)
     for j in range(tie.size):
         penalty[j] = j != tie.size + LEVEL
@@ -116,7 +116,7 @@ def _iterate(
         for array in (flat(sums), flat(system), flat(gradient), right):
             for k in range(array.size):
                 array[k] = 0.0
-        add_scatter(X, rows[:count], weights, origin, *buffers)
+        add_scatter(X, rows[:count], weights, by_column[3:], rows[:0], *buffers)
         mirror(sums, matrix[:BIAS])
         gather_lines(lines, loss.pull, zero > 0, zero, rows.size, gradient)
         for j in range(tie.size):

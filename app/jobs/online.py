@@ -1,0 +1,57 @@
+"""What a `partial_fit` continues, and what it may not change."""
+
+from contextlib import suppress
+
+import numpy as np
+
+import core
+from app import specs
+from app.errors import InvalidRequest, NotFound
+from app.jobs.requests import PartialFitRequest
+from app.registry.models import Models
+from app.registry.versions import Ref, Stored, Version
+from core.base.table import Column, listed
+from core.base.targets import read_labels
+from core.numerics.arrays import Array
+
+_ONLINE = [name for name, cls in core.ESTIMATORS.items() if hasattr(cls, "partial_fit")]
+
+
+def base_of(models: Models, name: str, from_version: int | None) -> Stored | None:
+    """The version to continue, or None if the model has none yet."""
+    with suppress(*[NotFound] * (from_version is None)):
+        return models.get(Ref(name, from_version))
+    return None
+
+
+def continued(request: PartialFitRequest, base: Version | None) -> tuple[specs.Spec, Array | None]:
+    """The estimator's spec and, for a classifier, its classes."""
+    spec = specs.parse(base.estimator) if base else request.estimator
+    if spec is None:
+        raise InvalidRequest("The model has no version yet, so this call must give its estimator.")
+    if spec.type not in _ONLINE:
+        raise InvalidRequest(f"{spec.type} cannot learn online. These can: {', '.join(_ONLINE)}.")
+    model = specs.build(spec)
+    if (
+        base
+        and request.estimator
+        and specs.settings_of(request.estimator) != specs.settings_of(spec)
+    ):
+        raise InvalidRequest(
+            f"{base.model}@{base.version} is {model!r}, and partial_fit cannot change its "
+            "estimator. Leave that out, or start again with fit or another name."
+        )
+    if "classifier" not in model.roles:
+        return spec, None
+    given = (
+        request.classes and read_labels(Column.from_cells("classes", request.classes), None).classes
+    )
+    if base is None or base.classes is None:
+        if not isinstance(given, np.ndarray):
+            raise InvalidRequest(
+                "The first call must give classes: every label that will ever come."
+            )
+        return spec, given
+    if isinstance(given, np.ndarray) and given.tolist() != base.classes:
+        raise InvalidRequest(f"classes must stay {listed(base.classes)}; got {listed(given)}.")
+    return spec, read_labels(Column.from_cells("classes", base.classes), None).classes

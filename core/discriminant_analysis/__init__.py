@@ -1,0 +1,1 @@
+"""Classifiers that take each class to be a Gaussian with correlated columns."""

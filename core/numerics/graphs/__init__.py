@@ -1,0 +1,1 @@
+"""Carries labels over a graph of rows, to the exact fixed point."""

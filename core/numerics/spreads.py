@@ -1,0 +1,155 @@
+"""How rows scatter round their means, held as a square root so that nothing is lost by squaring."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from core.numerics.arrays import Floats, Indices, Matrix
+from core.numerics.devices import host_rows
+from core.numerics.finite import require_finite
+from core.numerics.products import scatter
+
+_SOUND = 1e-7  # a correlation matrix's eigenvalues above this have nine good digits
+_NOISE = 1e-13
+
+
+class Spread(NamedTuple):
+    """With `a` a row less its mean, `root.T @ root` is the weighted sum of `outer(a, a)`."""
+
+    root: Floats
+    powers: Floats | None
+    """If fourth moments are kept, the same for the longer rows `[1, a, a ** 2]`."""
+
+    def fourth(self, scales: Floats) -> float:
+        """The weighted sum of the fourth powers of the lengths of `a / scales`."""
+        assert self.powers is not None
+        return float(np.square(self.powers[:, -scales.size :] @ scales**-2).sum())
+
+
+class Whitening(NamedTuple):
+    """`matrix.T @ covariance @ matrix` is the identity, on the directions that have any spread."""
+
+    matrix: Floats
+    log_determinant: float
+    """That of the covariance, if no direction is left out."""
+
+
+def spread_of(
+    X: Matrix,
+    rows: Indices,
+    weights: Floats,
+    means: Floats,
+    codes: Indices,
+    tol: float,
+    quartic: bool,
+) -> Spread:
+    """The spread of those rows, each round the one of `means` that its code names.
+
+    Directions whose spread is `tol` of the columns' own are still told from rounding.
+    """
+    width = X.shape[1]
+
+    def deviations(part: slice) -> Floats:
+        deviations: Floats = host_rows(X, rows[part]) - means[codes[part]]
+        return deviations
+
+    root = None
+    if rows.size > width:
+        gram = scatter(X, rows, weights, means, codes)[:-1, :-1]
+        require_finite(gram)
+        root = root_of(gram, min(_NOISE, tol * tol))
+    powers, roots = np.empty((0, 2 * width + 1)), np.sqrt(weights)[:, np.newaxis]
+    height = max(2**20 // width, 4 * width)
+    parts = [slice(top, top + height) for top in range(0, rows.size, height)]
+    if root is None:  # too few rows to gain by a Gram matrix, or it is too badly conditioned
+        root = np.empty((0, width))
+        for part in parts:
+            root = compressed([root, deviations(part) * roots[part]])
+    if quartic:
+        longer = (_with_powers(deviations(part)) * roots[part] for part in parts)
+        if rows.size > 2 * width + 1:
+            powers = covariance_root(np.asarray(sum(block.T @ block for block in longer)))
+        else:
+            powers = np.concatenate([powers, *longer])
+    return Spread(root, powers if quartic else None)
+
+
+def joined(spreads: Sequence[Spread], shifts: Floats, weights: Floats) -> Spread:
+    """The spread of several sets of rows together.
+
+    A set of rows whose weight is `weights[i]` has its mean `shifts[i]` from the new one. With
+    fourth moments, the spreads and those sets are the same.
+    """
+    held = weights > 0
+    root = compressed(
+        [*(s.root for s in spreads), shifts[held] * np.sqrt(weights[held, np.newaxis])]
+    )
+    if spreads[0].powers is None:
+        return Spread(root, None)
+    moved = []
+    for spread, shift in zip(spreads, shifts, strict=True):
+        assert spread.powers is not None
+        ones, first, second = np.hsplit(spread.powers, [1, 1 + shift.size])
+        moved.append(
+            np.hstack((ones, first + ones * shift, second + (2 * first + ones * shift) * shift))
+        )
+    return Spread(root, compressed(moved))
+
+
+def root_of(gram: Floats, noise: float) -> Floats | None:
+    """A square root; None if an eigenvalue of the correlations is above `noise`, yet unsound."""
+    scales = np.sqrt(gram.diagonal())
+    correlations = gram / np.outer(safe := np.where(scales > 0, scales, 1.0), safe)
+    try:
+        lower = np.linalg.cholesky(correlations)
+        if lower.diagonal().min() ** 2 > _SOUND:
+            return np.asarray(lower.T * scales)
+    except np.linalg.LinAlgError:
+        pass
+    values, vectors = np.linalg.eigh(correlations)
+    if values[0] < _SOUND and (noise < _NOISE or ((values > noise) & (values < _SOUND)).any()):
+        return None
+    kept = values > _NOISE
+    return np.asarray(np.sqrt(values[kept, np.newaxis]) * vectors[:, kept].T * scales)
+
+
+def covariance_root(covariance: Floats) -> Floats:
+    """A square root of a matrix that there are no rows behind."""
+    require_finite(covariance)
+    root = root_of(covariance, _SOUND)
+    assert root is not None
+    return root
+
+
+def whiten(root: Floats, tol: float, least: Floats | float = 0.0) -> Whitening:
+    """Leaves out each column whose spread is at most `least`, and then each direction whose spread
+    is at most `tol` of the columns' own, so that no unit matters."""
+    scales = np.sqrt(np.einsum("ij,ij->j", root, root))
+    require_finite(scales)
+    inverses = (scales > least) / np.where(scales > 0, scales, 1.0)
+    scaled, (height, width) = root * inverses, root.shape
+    if height == width and (found := np.linalg.slogdet(scaled))[0]:
+        inverse = np.linalg.inv(scaled)
+        if np.abs(inverse).max() * width * max(tol, 1e-15) < 1:
+            logarithm = 2 * float(found[1] + np.log(scales).sum())
+            return Whitening(inverse * inverses[:, np.newaxis], logarithm)
+    if 2 * height < width and tol * tol > _NOISE * width:
+        squares, left = np.linalg.eigh(scaled @ scaled.T)
+        kept = squares > tol * tol
+        return Whitening(scaled.T @ (left[:, kept] / squares[kept]) * inverses[:, np.newaxis], 0.0)
+    _, values, right = np.linalg.svd(scaled, full_matrices=False)
+    kept = values > max(tol, 1e-15 * width)
+    logarithm = 2 * float(np.log(values * scales).sum()) if kept.sum() == width else 0.0
+    return Whitening(right[kept].T / values[kept] * inverses[:, np.newaxis], logarithm)
+
+
+def _with_powers(deviations: Floats) -> Floats:
+    return np.hstack((np.ones((len(deviations), 1)), deviations, deviations**2))
+
+
+def compressed(roots: list[Floats]) -> Floats:
+    """One square root, no taller than it is wide, of the sum of their squares."""
+    stacked = np.concatenate(roots)
+    require_finite(stacked)
+    return np.asarray(np.linalg.qr(stacked, "r")) if len(stacked) > stacked.shape[1] else stacked

@@ -1,0 +1,57 @@
+"""The role of an estimator that is built round another."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from core.base.declaration import derived, estimator
+from core.base.estimator import Estimator
+from core.base.inputs import Accepts, read_matrix
+from core.base.nested import accepts_of, checked_matrix, is_frozen, is_ours
+from core.base.rows import count_rows
+
+T = TypeVar("T")
+
+
+@estimator
+class Wrapper(Estimator):
+    """If the inner model is ours, X is read and checked once. Any other gets X as it came."""
+
+    @property
+    def accepts(self) -> Accepts:
+        return accepts_of(self._base)._replace(device=False)
+
+    def check_params(self) -> None:
+        super().check_params()
+        if isinstance(self._base, Estimator):
+            self._base.check_params()
+
+    @property
+    def _base(self) -> Any:
+        """The model that is copied and fitted."""
+        raise NotImplementedError
+
+    @derived
+    def _reads_matrix(self) -> bool:
+        return is_ours(self._base)
+
+    def _training_rows(self, X: Any) -> Any:
+        self.check_params()
+        return checked_matrix(self, X) if is_ours(self._base) else X
+
+    def _adopt_columns(self, X: Any, model: Any) -> None:
+        """Record the columns of X, from `_training_rows`, or as a fitted copy saw them."""
+        if is_ours(self._base):
+            matrix, names = read_matrix(X, self.accepts)
+            self._record_columns(matrix.shape[1], names)
+        elif self.accepts.pairwise and not is_frozen(model):
+            self._record_columns(count_rows(X), None)
+        elif hasattr(model, "n_features_in_"):
+            self._record_columns(model.n_features_in_, getattr(model, "feature_names_in_", None))
+        self._derive()
+
+    def _ask(self, method: Callable[[Any], T], X: Any) -> T:
+        self._require_fitted()
+        return self._apply(method, X) if self._reads_matrix else method(X)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "classes_" in vars(self)
