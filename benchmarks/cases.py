@@ -261,7 +261,8 @@ _SEMI_SUPERVISED = [
         _case("LabelSpreading", _few_labels(table), _GRAPH)
         for table in (_dense(6000, 10, 3), _dense(6000, 2), _SMALL)
     ),
-    *(_case("LabelPropagation", _few_labels(table)) for table in (_dense(6000, 2), _SMALL)),
+    _case("LabelPropagation", _few_labels(_dense(6000, 2))),
+    _case("LabelPropagation", _few_labels(_SMALL), gamma=0.5),
     _case("LabelPropagation", _few_labels(_dense(6000, 10, 3)), gamma=2),
     *(
         Case(subject, *_few_labels(_dense(100_000, columns, 3)), {"kernel": "knn"}, goals, 10_000)

@@ -52,8 +52,12 @@ def _isolated(case: Case, library: str) -> Measure:
 
 def _require_agreement(case: Case, ours: Measure, theirs: Measure) -> None:
     """Two iterative solvers at one tolerance differ by about that much, and on a few rows more."""
-    iterative = re.search("SV|Pipeline|Calibrated|Label|Logistic|SelfTraining", case.subject)
+    iterative = re.search(
+        "SV|Pipeline|Calibrated|Label|Logistic|Neighbors|SelfTraining", case.subject
+    )
     slack = 1e-2 if iterative else 1e-4 if ours.answer.dtype == np.float32 else 1e-6
     close = np.isclose(ours.answer, theirs.answer, slack, slack, equal_nan=True)
     if close.mean() < (0.99 if iterative else 1):
-        print(f"{case.title}: only {close.mean():.2%} of the answers agree with the peer's.")
+        raise SystemExit(
+            f"{case.title}: only {close.mean():.2%} of the answers agree with the peer's."
+        )

@@ -74,7 +74,7 @@ class Pool:
         It goes an estimator at a time, and stands aside for jobs.
         """
         with suppress(Unavailable):
-            for name, slot in itertools.product(tasks.WARMED, reversed(self._slots)):
+            for name, slot in itertools.product(tasks.WARMED, self._slots):
                 while slot not in self._idle:
                     time.sleep(_PROGRESS_SECONDS)
                 slot.schedule(tasks.warm_up, name).exception()

@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import itertools
 import sys
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, dataclass_transform
@@ -96,6 +97,7 @@ def derived_names(cls: type) -> tuple[str, ...]:
     return tuple(name for name, _ in inspect.getmembers(cls, lambda m: isinstance(m, derived)))
 
 
+@_once_a_class
 def fitted_names(cls: Any) -> list[str]:
     """A class's public fitted attributes that hold data."""
     fields = [field.name for field in dataclasses.fields(cls) if not field.init]
@@ -106,13 +108,19 @@ def fitted_names(cls: Any) -> list[str]:
 @_once_a_class
 def descriptions(cls: type) -> dict[str, str]:
     """The string that stands under each declared attribute in the source."""
-    found = {}
-    for base in reversed([base for base in cls.__mro__ if base in _HOMES]):
-        tree = ast.parse(inspect.getsource(sys.modules[_HOMES[base]]))
-        classes = (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
-        body = next(node.body for node in classes if node.name == base.__name__)
-        for first, second in itertools.pairwise(body):
-            match first, second:
+    declared = (base for base in reversed(cls.__mro__) if base in _HOMES)
+    return {
+        k: v for base in declared for k, v in _described_in(_HOMES[base])[base.__name__].items()
+    }
+
+
+@cache
+def _described_in(module: str) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    statements = ast.parse(inspect.getsource(sys.modules[module])).body
+    for owner in (node for node in statements if isinstance(node, ast.ClassDef)):
+        for pair in itertools.pairwise(owner.body):
+            match pair:
                 case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                    found[name] = " ".join(text.split())
+                    found[owner.name][name] = " ".join(text.split())
     return found

@@ -136,6 +136,13 @@ def read_labels_among(classes: Array, values: Any, rows: int, weights: Weights =
     return Labels(classes, np.array([places[label] for label in own.classes.tolist()])[own.codes])
 
 
+def members_of(codes: Indices, classes: int) -> list[Indices]:
+    """The positions of each class's rows."""
+    order = np.argsort(codes.astype(np.min_scalar_type(classes)), kind="stable")  # a radix sort
+    ends = np.cumsum(np.bincount(codes, minlength=classes)).tolist()
+    return [order[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]
+
+
 def factorise(values: Array) -> Labels:
     """The distinct values in order, and each value's place among them."""
     if values.dtype.kind == "i" and int(values.max()) - int(low := values.min()) < len(values):

@@ -11,7 +11,7 @@ from core.base.errors import InputError, ParameterError, UnsupportedError
 from core.base.estimator import Estimator, clone
 from core.base.memory import require_columns_fit
 from core.base.nested import Inner
-from core.base.targets import Labels, Weights, weight_argument, weighted_rows
+from core.base.targets import Labels, Weights, members_of, weight_argument, weighted_rows
 from core.covariance.estimators import EmpiricalCovariance
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.devices import float_type, host_rows
@@ -132,7 +132,7 @@ class Discriminant(Probabilistic, OnlineClassifier):
         quartic = self.shrinkage == "auto" or getattr(
             self.covariance_estimator, "needs_fourth_moments", False
         )
-        parts: Any = [np.flatnonzero(codes == c) for c in range(count)] if each else [slice(None)]
+        parts: Any = members_of(codes, count) if each else [slice(None)]
         spreads = [spread_of(X, rows[p], own[p], means, codes[p], self.tol, quartic) for p in parts]
         if resume:
             moments, spreads = self._merged(moments, spreads)

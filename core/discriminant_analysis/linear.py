@@ -18,7 +18,7 @@ from core.numerics.finite import require_finite
 from core.numerics.posteriors import JOINT, LinearScores
 from core.numerics.products import Multiplier
 from core.numerics.shrinkage import shrunk
-from core.numerics.spreads import covariance_root, joined, whiten
+from core.numerics.spreads import compressed, covariance_root, joined, whiten
 from core.roles.transformers import Transformer
 
 _ANY_ARRAY = Accepts(device=True)
@@ -93,7 +93,7 @@ class LinearDiscriminantAnalysis(Discriminant, Transformer):
         if within is not None:
             self.covariance_ = within.astype(kind)
         if by_rows or within is None:
-            root = np.concatenate([spread.root for spread in classes.spreads]) / counts.sum() ** 0.5
+            root = compressed([spread.root for spread in classes.spreads]) / counts.sum() ** 0.5
         else:
             root = covariance_root(within)
         white = whiten(root, self.tol if by_rows else 0.0, _ROUNDING * np.abs(centre)).matrix

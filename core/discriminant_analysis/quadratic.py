@@ -32,6 +32,8 @@ class QuadraticDiscriminantAnalysis(Discriminant):
     _levels: Floats = fitted()
     _identity: float = fitted()
 
+    _checks_values = True
+
     @property
     def scalings_(self) -> list[Array]:
         """For each class, the variance along each of its axes."""

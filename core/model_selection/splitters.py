@@ -15,7 +15,7 @@ from core.base.randomness import Seed, random_state
 from core.base.rows import count_rows
 from core.base.sklearn_protocol import group_request
 from core.base.table import shown
-from core.base.targets import Labels, factorise, read_labels, read_vector
+from core.base.targets import Labels, factorise, members_of, read_labels, read_vector
 from core.numerics.arrays import Indices
 
 Split: TypeAlias = tuple[Indices, Indices]
@@ -130,8 +130,8 @@ class StratifiedKFold(Partition):
     """Splits the rows into folds that each hold the classes in the same shares."""
 
     def _folds(self, rows: int, y: Any, groups: None) -> Indices:
-        codes, count = self._strata(rows, y).codes, self.n_splits
-        members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        (classes, codes), count = self._strata(rows, y), self.n_splits
+        members = members_of(codes, len(classes))
         draw = random_state(self.random_state) if self.shuffle else None
         # The classes are dealt round the folds in order of appearance, each going on from the last.
         folds, dealt = np.empty(rows, np.intp), 0

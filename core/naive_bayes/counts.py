@@ -25,6 +25,8 @@ class SummingNB(DiscreteNB):
     feature_log_prob_: Floats = fitted()
     """The smoothed log probability of each column in each class."""
 
+    _checks_values = True
+
     @property
     def accepts(self) -> Accepts:
         return _COUNTS
@@ -91,6 +93,8 @@ class BernoulliNB(SummingNB):
 
     _absent: Floats = fitted()
     """The log probability of a 0."""
+
+    _checks_values = False
 
     @property
     def accepts(self) -> Accepts:

@@ -99,13 +99,18 @@ class Multiplier:
 
     def _packed(self, kind: type) -> Array:
         if kind not in self._panels:
-            (depth, width), lanes = self._matrix.shape, BYTES // np.dtype(kind).itemsize
-            padded = np.zeros((depth, -(-width // (4 * lanes)) * 4 * lanes), kind)
-            padded[:, :width] = self._matrix
-            self._panels[kind] = np.ascontiguousarray(
-                padded.reshape(depth, -1, lanes).swapaxes(0, 1)
-            )
+            self._panels[kind] = in_panels(self._matrix, kind)
         return self._panels[kind]
+
+
+def in_panels(matrix: Array, kind: type = np.float64) -> Array:
+    """A matrix as `six_rows` reads it best: a panel for each set of lanes, padded with zeros."""
+    (depth, width), lanes = matrix.shape, BYTES // np.dtype(kind).itemsize
+    padded = np.zeros((depth, -(-width // (4 * lanes)) * 4 * lanes), kind)
+    padded[:, :width] = matrix
+    return np.ascontiguousarray(
+        padded.reshape(depth, padded.shape[1] // lanes, lanes).swapaxes(0, 1)
+    )
 
 
 def scatter(
@@ -155,15 +160,15 @@ def scatter_buffers(size: int, rows: int) -> tuple[Floats, Floats, Floats]:
 
 @compiled
 def six_rows(
-    A: Array, top: int, panels: Floats, strides: tuple[int, int, int], width: int, tile: Floats
+    A: Array, top: int, panels: Floats, strides: tuple[int, int, int, int], width: int, tile: Floats
 ) -> None:
     """Set `tile[r, c]` to row `top + r` of A times column `c` of B, for six rows.
 
-    With `strides` as (first, across, down), the lanes from `B[k, c]` on stand in `panels` at
-    `first + c * across + k * down`.
+    With `strides` as (first, across, down, depth), the lanes from `B[k, c]` on stand in `panels` at
+    `first + c * across + k * down`, and only the first `depth` rows of B count.
     """
-    depth, stride, lanes = A.shape[1], tile.shape[1], lane_count(tile)
-    first, across, down = strides
+    stride, lanes = tile.shape[1], lane_count(tile)
+    first, across, down, depth = strides
     a0, a1, a2, a3, a4, a5 = A[top], A[top + 1], A[top + 2], A[top + 3], A[top + 4], A[top + 5]
     for c in range(0, width, lanes):
         panel = first + c * across
@@ -235,7 +240,7 @@ def _dense_by_many(X: Array, panels: Floats, bias: Floats, out: Array) -> None:
             for top in range(band, min(band + 32 * TILE_HEIGHT, count), TILE_HEIGHT):
                 height = min(TILE_HEIGHT, count - top)
                 if height == TILE_HEIGHT:
-                    six_rows(X, top, panels, (left * depth, depth, lanes), width, tile)
+                    six_rows(X, top, panels, (left * depth, depth, lanes, depth), width, tile)
                 for r in range(height):
                     if height < TILE_HEIGHT:
                         _one_row(X, top + r, panels, left * depth, width, tile, r)
@@ -338,7 +343,7 @@ def add_scatter(
         for left in range(0, columns + 1, 192):
             for top in range(left, columns + 1, TILE_HEIGHT):
                 width = min(top + TILE_HEIGHT, columns + 1, left + 192) - left
-                six_rows(across, top, panels, (left * depth, depth, DOUBLES), width, tile)
+                six_rows(across, top, panels, (left * depth, depth, DOUBLES, count), width, tile)
                 for r in range(TILE_HEIGHT):
                     add_scaled(tile[r], 1.0, sums[top + r, left : left + width])
 

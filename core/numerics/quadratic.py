@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from core.numerics.arrays import Array, Floats
-from core.numerics.jit import compiled
+from core.numerics.jit import compiled_sum
+from core.numerics.lanes import DOUBLES, load, scratch, store, zeros
 from core.numerics.posteriors import Scores
-from core.numerics.products import Multiplier, dot
+from core.numerics.products import TILE_HEIGHT, dot, in_panels, six_rows
+from core.numerics.spreads import is_upper
+
+_BAND = 48
 
 
 class Ellipsoid(NamedTuple):
@@ -24,37 +28,63 @@ class QuadraticScores(Scores):
 
     def __init__(self, ellipsoids: list[Ellipsoid | None], levels: Floats) -> None:
         self._levels, self.classes = levels, levels.size
-        self._parts = [(c, e, Multiplier(e.matrix)) for c, e in enumerate(ellipsoids) if e]
+        self._parts = [
+            (c, e.mean, in_panels(e.matrix), e.matrix.shape[1], is_upper(e.matrix), e.rest)
+            for c, e in enumerate(ellipsoids)
+            if e
+        ]
+        self._row_cost = sum(
+            8 + mean.size * (0.3 + 0.03 * width) for _, mean, _, width, *_ in self._parts
+        )
 
     def _cost(self, X: Array) -> float:
-        return sum(product.cost(X) for *_, product in self._parts)
+        return float(len(X) * self._row_cost)
 
     def _logs(self, X: Array, start: int, stop: int, kind: int) -> Floats:
         logs = np.full((stop - start, self.classes), -np.inf)
-        height = max(2**16 // X.shape[1] // 6, 8) * 6
-        shifted = np.empty((min(height, len(logs)), X.shape[1]))
-        for top in range(start, stop, height):
-            rows, own = X[top : min(top + height, stop)], logs[top - start :]
-            for c, ellipsoid, product in self._parts:
-                whitened = np.empty((len(rows), product.width))
-                _subtract(rows, ellipsoid.mean, shifted)
-                product.fill(shifted, 0, whitened)
-                _score(shifted, whitened, ellipsoid.rest, self._levels[c], c, own)
+        rows = np.ascontiguousarray(X[start:stop])
+        shifted = np.zeros((_BAND if len(rows) > TILE_HEIGHT else TILE_HEIGHT, X.shape[1]))
+        for c, mean, panels, width, upper, rest in self._parts:
+            _score(rows, mean, panels, width, upper, rest, shifted, self._levels[c], c, logs)
         return logs
 
 
-@compiled
-def _subtract(X: Array, mean: Floats, out: Floats) -> None:
-    for i in range(len(X)):
-        for j in range(mean.size):
-            out[i, j] = X[i, j] - mean[j]
-
-
-@compiled
+@compiled_sum
 def _score(
-    shifted: Floats, whitened: Floats, rest: float, level: float, c: int, logs: Floats
+    X: Array,
+    mean: Floats,
+    panels: Floats,
+    width: int,
+    upper: bool,
+    rest: float,
+    shifted: Floats,
+    level: float,
+    c: int,
+    logs: Floats,
 ) -> None:
-    for i in range(len(whitened)):
-        distance = dot(whitened[i], whitened[i])
-        distance = dot(shifted[i], shifted[i]) / rest - distance if rest else distance
-        logs[i, c] = level - distance / 2 + 0.0 * distance
+    """Of an `upper` triangular matrix, the zeros are skipped."""
+    tile, squares, depth = (
+        scratch(panels, TILE_HEIGHT, DOUBLES),
+        scratch(panels, _BAND, DOUBLES),
+        mean.size,
+    )
+    for first in range(0, len(X), _BAND):
+        count = min(_BAND, len(X) - first)
+        for r in range(count):
+            source, target = X[first + r], shifted[r]
+            for j in range(depth):
+                target[j] = source[j] - mean[j]
+            store(squares, r * DOUBLES, zeros(tile))
+        for left in range(0, width, DOUBLES):
+            strides = (left * depth, depth, DOUBLES, min(left + DOUBLES, depth) if upper else depth)
+            for top in range(0, count, TILE_HEIGHT):
+                six_rows(shifted, top, panels, strides, DOUBLES, tile)
+                for r in range(TILE_HEIGHT):
+                    whitened, at = load(tile, r * DOUBLES), (top + r) * DOUBLES
+                    store(squares, at, load(squares, at) + whitened * whitened)
+        for r in range(count):
+            distance = 0.0
+            for lane in range(DOUBLES):
+                distance += squares[r, lane]
+            distance = dot(shifted[r], shifted[r]) / rest - distance if rest else distance
+            logs[first + r, c] = level - distance / 2 if distance < np.inf else np.nan

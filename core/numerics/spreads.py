@@ -1,6 +1,7 @@
 """How rows scatter round their means, held as a square root so that nothing is lost by squaring."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from core.numerics.arrays import Floats, Indices, Matrix
 from core.numerics.devices import host_rows
 from core.numerics.finite import require_finite
-from core.numerics.products import scatter
+from core.numerics.jit import compiled
+from core.numerics.products import add_scaled, dot, scatter
+from core.numerics.threads import map_parts
 
 _SOUND = 1e-7  # a correlation matrix's eigenvalues above this have nine good digits
 _NOISE = 1e-13
@@ -19,12 +22,12 @@ class Spread(NamedTuple):
 
     root: Floats
     powers: Floats | None
-    """If fourth moments are kept, the same for the longer rows `[1, a, a ** 2]`."""
+    """If fourth moments are kept, the same for the longer rows `[a, a ** 2, 1]`."""
 
     def fourth(self, scales: Floats) -> float:
         """The weighted sum of the fourth powers of the lengths of `a / scales`."""
         assert self.powers is not None
-        return float(np.square(self.powers[:, -scales.size :] @ scales**-2).sum())
+        return float(np.square(self.powers[:, scales.size : -1] @ scales**-2).sum())
 
 
 class Whitening(NamedTuple):
@@ -66,12 +69,24 @@ def spread_of(
         root = np.empty((0, width))
         for part in parts:
             root = compressed([root, deviations(part) * roots[part]])
-    if quartic:
-        longer = (_with_powers(deviations(part)) * roots[part] for part in parts)
-        if rows.size > 2 * width + 1:
-            powers = covariance_root(np.asarray(sum(block.T @ block for block in longer)))
-        else:
-            powers = np.concatenate([powers, *longer])
+    if quartic and rows.size > 2 * width + 1:
+
+        def gram_of(tops: range, turn: int) -> Floats:
+            part = slice(tops[turn], tops[turn] + tops.step)
+            longer = _with_powers(deviations(part))
+            return scatter(longer, np.arange(len(longer)), weights[part])
+
+        step = max(2**16 // width, 4 * width)
+        gram, ranges = np.zeros((2 * width + 1,) * 2), range(0, rows.size, step)
+        for first in range(0, len(ranges), 8):  # eight at a time, since each has sums of its own
+            gram += sum(
+                map_parts(
+                    partial(gram_of, ranges[first : first + 8]), len(ranges[first : first + 8])
+                )
+            )
+        powers = covariance_root(gram)
+    elif quartic:
+        powers = np.hstack((_with_powers(deviations(slice(None))), np.ones_like(roots))) * roots
     return Spread(root, powers if quartic else None)
 
 
@@ -90,9 +105,9 @@ def joined(spreads: Sequence[Spread], shifts: Floats, weights: Floats) -> Spread
     moved = []
     for spread, shift in zip(spreads, shifts, strict=True):
         assert spread.powers is not None
-        ones, first, second = np.hsplit(spread.powers, [1, 1 + shift.size])
+        first, second, ones = np.hsplit(spread.powers, [shift.size, 2 * shift.size])
         moved.append(
-            np.hstack((ones, first + ones * shift, second + (2 * first + ones * shift) * shift))
+            np.hstack((first + ones * shift, second + (2 * first + ones * shift) * shift, ones))
         )
     return Spread(root, compressed(moved))
 
@@ -104,7 +119,7 @@ def root_of(gram: Floats, noise: float) -> Floats | None:
     try:
         lower = np.linalg.cholesky(correlations)
         if lower.diagonal().min() ** 2 > _SOUND:
-            return np.asarray(lower.T * scales)
+            return np.multiply(lower.T, scales, order="C")
     except np.linalg.LinAlgError:
         pass
     values, vectors = np.linalg.eigh(correlations)
@@ -125,15 +140,18 @@ def covariance_root(covariance: Floats) -> Floats:
 def whiten(root: Floats, tol: float, least: Floats | float = 0.0) -> Whitening:
     """Leaves out each column whose spread is at most `least`, and then each direction whose spread
     is at most `tol` of the columns' own, so that no unit matters."""
+    height, width = root.shape
+    if height == width and is_upper(root):
+        inverse = np.zeros((width, width))
+        longest, logarithm = _invert_upper(
+            np.ascontiguousarray(root), np.zeros(width) + least, inverse, np.empty(width)
+        )
+        if longest * max(tol, 1e-15) < 1:
+            return Whitening(inverse, logarithm)
     scales = np.sqrt(np.einsum("ij,ij->j", root, root))
     require_finite(scales)
     inverses = (scales > least) / np.where(scales > 0, scales, 1.0)
-    scaled, (height, width) = root * inverses, root.shape
-    if height == width and (found := np.linalg.slogdet(scaled))[0]:
-        inverse = np.linalg.inv(scaled)
-        if np.abs(inverse).max() * width * max(tol, 1e-15) < 1:
-            logarithm = 2 * float(found[1] + np.log(scales).sum())
-            return Whitening(inverse * inverses[:, np.newaxis], logarithm)
+    scaled = root * inverses
     if 2 * height < width and tol * tol > _NOISE * width:
         squares, left = np.linalg.eigh(scaled @ scaled.T)
         kept = squares > tol * tol
@@ -145,7 +163,7 @@ def whiten(root: Floats, tol: float, least: Floats | float = 0.0) -> Whitening:
 
 
 def _with_powers(deviations: Floats) -> Floats:
-    return np.hstack((np.ones((len(deviations), 1)), deviations, deviations**2))
+    return np.hstack((deviations, deviations**2))
 
 
 def compressed(roots: list[Floats]) -> Floats:
@@ -153,3 +171,34 @@ def compressed(roots: list[Floats]) -> Floats:
     stacked = np.concatenate(roots)
     require_finite(stacked)
     return np.asarray(np.linalg.qr(stacked, "r")) if len(stacked) > stacked.shape[1] else stacked
+
+
+@compiled
+def is_upper(matrix: Floats) -> bool:
+    """Whether everything below the diagonal is 0."""
+    for i in range(len(matrix)):
+        for j in range(min(i, matrix.shape[1])):
+            if matrix[i, j]:
+                return False
+    return True
+
+
+@compiled
+def _invert_upper(
+    root: Floats, least: Floats, inverse: Floats, squares: Floats
+) -> tuple[float, float]:
+    """Returns a bound on the inverse's norm if the columns were standardised, which is not finite
+    if one has no more than the least spread, and the logarithm of the squared determinant."""
+    size, total, logarithm = len(root), 0.0, 0.0
+    for i in range(size - 1, -1, -1):
+        row = inverse[i]
+        row[i], squares[i] = 1.0, 0.0
+        for k in range(i + 1, size):
+            add_scaled(inverse[k, k:], -root[i, k], row[k:])
+        for j in range(i, size):
+            row[j] /= root[i, i]
+            squares[j] += root[i, j] ** 2
+        logarithm += 2 * np.log(abs(root[i, i]))
+    for i in range(size):
+        total += dot(inverse[i], inverse[i]) * squares[i] if squares[i] > least[i] ** 2 else np.inf
+    return np.sqrt(total), logarithm

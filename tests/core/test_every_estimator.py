@@ -155,10 +155,11 @@ def test_a_large_offset_loses_nothing(model):
         plain = fit_and_ask(model, X, y)
         if "selector" in model.roles:
             shifted["transform"] -= offset[core.clone(model).fit(X, y).get_support()]
-        if getattr(model, "solver", None) == "eigen" and "transform" in plain:
+        if getattr(model, "solver", None) == "eigen" or getattr(model, "l1_ratio", 0):
             for each in (shifted, plain):  # these are taken from 0, and so move with the data
-                each["transform"] -= each["transform"][0].copy()
                 each["decision_function"] -= each["decision_function"][:, :1].copy()
+                if "transform" in each:
+                    each["transform"] -= each["transform"][0].copy()
         assert_same_answers(shifted, plain, tolerance=1e-5)
 
 

@@ -89,8 +89,8 @@ def spread(logs: Floats, alpha: float, seeds: Seeds) -> FixedPoint:
     sources = one_hot(codes, seeds.classes) * np.exp(starts - known)[:, np.newaxis]
 
     # Sweeps gain a factor of alpha each, and are tried if that beats elimination.
-    wanted, masses = 1e-3 * seeds.tol * (1 - alpha), sources
-    budget = min(seeds.max_steps, size // 40)
+    wanted, masses = (1e-3 if size > 1000 else 1e-9) * seeds.tol * (1 - alpha), sources
+    budget = min(seeds.max_steps, max(size // 40, 30 * (size > 150)))
     steps = 0
     while steps < budget and alpha**budget < wanted:
         steps, before = steps + 1, masses

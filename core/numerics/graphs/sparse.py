@@ -64,9 +64,17 @@ def spread(graph: Sparse, alpha: float, seeds: Seeds) -> FixedPoint:
         max(1e-3 * seeds.tol * (1 - alpha), 1e-12),
         min(math.ceil(10 / (1 - alpha)), 10_000),
     )
-    edges = (graph.indptr, graph.indices, logs)
+    edges, stirred = (graph.indptr, graph.indices, logs), np.zeros(size, np.int32)
     for sweep in range(seeds.max_steps * each):
-        change = _sweep(*edges, orders[sweep % 2], seeds.codes, scales, masses, work)
+        change = _sweep(
+            *edges,
+            orders[sweep % 2],
+            seeds.codes,
+            (sweep, wanted / 4, stirred),
+            scales,
+            masses,
+            work,
+        )
         if change <= wanted:
             return FixedPoint(masses, sweep // each + 1)
         seeds.report(math.log(min(change, 1)) / math.log(wanted))
@@ -116,13 +124,23 @@ def _sweep(
     logs: Floats,
     order: Indices,
     codes: Indices,
+    turn: tuple[int, float, Array],
     scales: Floats,
     shares: Floats,
     work: Floats,
 ) -> float:
-    """Row `i`'s masses are `exp(scales[i]) * shares[i]`. Returns the largest relative change."""
-    change = 0.0
+    """Row `i`'s masses are `exp(scales[i]) * shares[i]`. Returns the largest relative change.
+
+    `turn` is the sweep's number, a change that is too small to pass on, and the last sweep in which
+    each row changed by more. A row whose neighbours have not since its last turn is skipped.
+    """
+    (sweep, negligible, stirred), largest = turn, 0.0
     for i in order:
+        latest = 0
+        for p in range(indptr[i], indptr[i + 1]):
+            latest = max(latest, stirred[indices[p]])
+        if latest < sweep - 1:
+            continue
         top = 0.0 if codes[i] >= 0 else -np.inf
         for p in range(indptr[i], indptr[i + 1]):
             top = max(top, logs[p] + scales[indices[p]])
@@ -135,7 +153,8 @@ def _sweep(
             for c in range(work.size):
                 work[c] += weight * shares[indices[p], c]
         scale = top + np.log(total)
-        change, scales[i] = max(change, min(abs(scale - scales[i]), 1.0)), scale
+        change, scales[i] = min(abs(scale - scales[i]), 1.0), scale
         for c in range(work.size):
             change, shares[i, c] = max(change, abs(work[c] / total - shares[i, c])), work[c] / total
-    return change
+        largest, stirred[i] = max(largest, change), sweep if change > negligible else stirred[i]
+    return largest

@@ -100,7 +100,7 @@ def fill_tile(
     """
     if height == TILE_HEIGHT and not kernel.subtract:
         depth = rows.dense.shape[1]
-        strides = (left * depth, depth, lane_count(tile))
+        strides = (left * depth, depth, lane_count(tile), depth)
         six_rows(rows.dense, top, packed.panels, strides, width, tile)
     else:
         kind = kernel.kind if kernel.subtract else variable(LINEAR)

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.columns import shift_full_columns
 from core.numerics.finite import require_finite
-from core.numerics.jit import compiled
+from core.numerics.jit import compiled, compiled_sum
 from core.numerics.lanes import prefetch
 from core.numerics.products import add_scaled, dot, scatter, sparse_dot
 from core.numerics.threads import map_ranges
@@ -74,6 +74,8 @@ class Design:
 
     def scores(self, model: Floats) -> Floats:
         """A row of scores for each row."""
+        if self._suits_blas(len(model)):
+            return np.asarray(self.X @ model[:, :LEVEL].T + model[:, LEVEL])
         out, cost = np.empty((self.rows, len(model))), len(model) * self.pass_cost
         map_ranges(lambda a, b: score_lines(self.lines, model, a, b, out), self.rows, cost)
         return out
@@ -81,6 +83,9 @@ class Design:
     def gather(self, factors: Floats, squared: bool = False) -> Floats:
         """The sum of the rows, or of their squares, times each column of `factors`, as a model."""
         outputs = factors.shape[1]
+        if self._suits_blas(outputs) and 3 * np.count_nonzero(factors[:64]) > factors[:64].size:
+            sums = factors.T @ (np.square(self.X) if squared else self.X)
+            return np.column_stack((sums, np.ones(self.rows) @ factors, np.zeros(outputs)))
         return self._summed(
             lambda a, b, out: gather_lines(self.lines, factors, squared, a, b, out),
             outputs,
@@ -89,6 +94,10 @@ class Design:
 
     def curve(self, curvature: Floats, model: Floats) -> Floats:
         """The Hessian of a loss, whose `curvature` is as `Loss` describes, times a model."""
+        if self._suits_blas(len(model)) and curvature[:64].all():
+            moves = self.X @ model[:, :LEVEL].T
+            _couple(curvature, model[:, LEVEL].copy(), moves)
+            return self.gather(moves)
         return self._summed(
             lambda a, b, out: _curve(self.lines, curvature, model, a, b, np.empty(len(out)), out),
             len(model),
@@ -99,6 +108,19 @@ class Design:
         """The sum of the rows' outer products, each with its level's 1, times their factors."""
         (held,) = (factors != 0).nonzero()
         return scatter(self.X, held if rows is None else rows[held], factors[held])
+
+    def joint_gram(self, factors: Floats, rows: Indices) -> Floats:
+        """`gram` for the product of each two columns of `factors`, as [one, :, other, :]."""
+        shape = (factors.shape[1], self.width + 1)
+        total, height = np.zeros((shape[0] * shape[1],) * 2), max(2**21 // (shape[0] * shape[1]), 1)
+        for top in range(0, rows.size, height):
+            own = to_dense(self.X[rows[top : top + height]])
+            own = np.column_stack((own, np.ones(len(own))))
+            joint = (factors[top : top + height, :, np.newaxis] * own[:, np.newaxis]).reshape(
+                len(own), -1
+            )
+            total += joint.T @ joint
+        return total.reshape(shape + shape)
 
     def of_columns(self, columns: Indices) -> "Design":
         """Some of the columns, as they are held. It suits a design with no centre to be tied to."""
@@ -115,6 +137,9 @@ class Design:
         if isinstance(X, np.ndarray):
             return Lines.of(np.concatenate((X.T, constant), dtype=X.dtype))
         return Lines.of(sp.vstack((X.T.tocsr(), sp.csr_array(constant)), "csr"))
+
+    def _suits_blas(self, outputs: int) -> bool:
+        return bool(outputs > 2 and isinstance(self.X, np.ndarray) and self.X.dtype == np.float64)
 
     def _summed(
         self, add: Callable[[int, int, Floats], None], outputs: int, passes: float
@@ -245,6 +270,17 @@ def _curve(
                 factor = curvature[i, m] * (moves[m] - mean)
                 add_line(lines, i, factor, out[m])
                 out[m, LEVEL] += factor
+
+
+@compiled_sum
+def _couple(curvature: Floats, levels: Floats, moves: Floats) -> None:
+    for i in range(len(moves)):
+        own, bends, total, mean = moves[i], curvature[i], 0.0, 0.0
+        for m in range(own.size):
+            total, mean = total + bends[m], mean + bends[m] * (own[m] + levels[m])
+        mean = mean / total if total else 0.0
+        for m in range(own.size):
+            own[m] = bends[m] * (own[m] + levels[m] - mean)
 
 
 @compiled

@@ -1,6 +1,5 @@
 """Two ways to find a Newton step that keeps a model's tie: from the Hessian, or from products."""
 
-import itertools
 import math
 
 import numpy as np
@@ -30,12 +29,17 @@ class Hessian:
             np.zeros((outputs, size, outputs, size)),
             np.flatnonzero(curvature.any(axis=1)),
         )
-        own = np.ascontiguousarray(curvature[rows].T)
-        shares, held = own / own.sum(axis=0), (own > 0).astype(float)
-        for a, b in zip(*np.nonzero(np.triu(held @ held.T, 1)), strict=True):
-            block = self._design.gram(own[a] * shares[b], rows)
-            for m, n in itertools.product((a, b), repeat=2):
-                whole[m, :BIAS, n, :BIAS] += block if m == n else -block
+        roots = curvature[rows] / np.sqrt(curvature[rows].sum(axis=1, keepdims=True))
+        if 2 * np.count_nonzero(roots) > roots.size:
+            whole[:, :BIAS, :, :BIAS] -= self._design.joint_gram(roots, rows)
+        else:
+            own, held = np.ascontiguousarray(roots.T), (roots > 0).astype(float)
+            for a, b in zip(*np.nonzero(np.triu(held.T @ held, 1)), strict=True):
+                block = self._design.gram(own[a] * own[b], rows)
+                whole[a, :BIAS, b, :BIAS] = whole[b, :BIAS, a, :BIAS] = -block
+        for m in range(outputs):  # found from the rest, as a difference it would cancel
+            whole[m, :, m] = 0
+            whole[m, :, m] = -whole[m].sum(axis=1)
         return whole.reshape(outputs * size, -1)
 
     def _updated(self, curvature: Floats) -> Floats:

@@ -103,7 +103,7 @@ class _Newton:
         value, progress = evaluate(loss, scores, scores, 0.0)[0], 1.0
         while steps < stop.max_steps:
             steps += 1
-            step, gradient = self._step(progress)
+            step, gradient = self._step(progress, stop.tol)
             moved = self._design.scores(step)
             value, progress, error = advance(
                 loss, model, scores, gradient, step, moved, value, stop.tol
@@ -115,7 +115,7 @@ class _Newton:
             stop.note(error, stop.tol)
         return steps, False
 
-    def _step(self, progress: float) -> tuple[Floats, Floats]:
+    def _step(self, progress: float, tol: float) -> tuple[Floats, Floats]:
         design, loss = self._design, self._loss
         change = np.empty(loss.pull.shape)
         changed, held = note_changes(loss.pull.ravel(), self._pull, change.ravel())
@@ -127,7 +127,9 @@ class _Newton:
         if len(gradient) > 1:  # a shift that all outputs share changes no loss, and is 0 at the end
             gradient -= gradient.mean(axis=0)
         if self._budget > 0:
-            accuracy = min(max(progress**0.25, 0.01), 0.1)
+            # Finer as it nears the solution, but no finer than it takes to end within `tol`.
+            left = math.sqrt(max(progress, 1e-300))
+            accuracy = max(min(math.sqrt(left), 0.1), min(10 * tol / left, 0.3), 0.01)
             step, products = conjugate_gradients(
                 design, loss.curvature, self._penalty, gradient, accuracy, min(self._budget, 5000)
             )
