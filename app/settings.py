@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     max_reply_cells: PositiveInt = 20_000_000
     max_columns: PositiveInt = 2_000_000
     max_classes: PositiveInt = 1000
+    max_grid: PositiveInt = 10_000
     job_slots: PositiveInt = 2
     job_seconds: PositiveFloat = 3600
     job_memory_mb: PositiveInt = 8192

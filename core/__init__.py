@@ -4,6 +4,7 @@ from core.base.errors import (
     ConvergenceWarning,
     CoreError,
     DataConversionWarning,
+    FitFailedWarning,
     FormatError,
     InputError,
     NotFittedError,
@@ -18,8 +19,22 @@ from core.compose.pipeline import Pipeline, make_pipeline
 from core.covariance.estimators import OAS, EmpiricalCovariance, LedoitWolf, ShrunkCovariance
 from core.discriminant_analysis.linear import LinearDiscriminantAnalysis
 from core.discriminant_analysis.quadratic import QuadraticDiscriminantAnalysis
-from core.feature_selection.scores import f_classif, f_regression, r_regression
-from core.feature_selection.univariate import SelectKBest
+from core.ensemble.forests import RandomForestClassifier, RandomForestRegressor
+from core.feature_selection.elimination import RFE, RFECV
+from core.feature_selection.from_model import SelectFromModel
+from core.feature_selection.information import mutual_info_classif, mutual_info_regression
+from core.feature_selection.mrmr import SelectMRMR
+from core.feature_selection.scores import chi2, f_classif, f_oneway, f_regression, r_regression
+from core.feature_selection.sequential import SequentialFeatureSelector
+from core.feature_selection.univariate import (
+    GenericUnivariateSelect,
+    SelectFdr,
+    SelectFpr,
+    SelectFwe,
+    SelectKBest,
+    SelectPercentile,
+)
+from core.feature_selection.variance import VarianceThreshold
 from core.isotonic.functions import check_increasing, isotonic_regression
 from core.isotonic.regression import IsotonicRegression
 from core.kernel_approximation.additive import AdditiveChi2Sampler
@@ -28,7 +43,9 @@ from core.kernel_approximation.nystroem import Nystroem
 from core.kernel_approximation.sketch import PolynomialCountSketch
 from core.kernel_ridge.regression import KernelRidge
 from core.linear_model.logistic import LogisticRegression
+from core.linear_model.regression import ElasticNet, Lasso, Ridge
 from core.metrics.scorers import get_scorer, get_scorer_names
+from core.model_selection.search import GridSearchCV
 from core.model_selection.splitters import (
     GroupKFold,
     KFold,
@@ -37,6 +54,7 @@ from core.model_selection.splitters import (
     StratifiedKFold,
     TimeSeriesSplit,
 )
+from core.model_selection.validation import cross_validate
 from core.naive_bayes.categorical import CategoricalNB
 from core.naive_bayes.counts import BernoulliNB, ComplementNB, MultinomialNB
 from core.naive_bayes.gaussian import GaussianNB
@@ -51,6 +69,8 @@ from core.svm.svr import SVR, NuSVR
 
 __all__ = [
     "OAS",
+    "RFE",
+    "RFECV",
     "SVC",
     "SVR",
     "AdditiveChi2Sampler",
@@ -62,10 +82,14 @@ __all__ = [
     "ConvergenceWarning",
     "CoreError",
     "DataConversionWarning",
+    "ElasticNet",
     "EmpiricalCovariance",
     "Estimator",
+    "FitFailedWarning",
     "FormatError",
     "GaussianNB",
+    "GenericUnivariateSelect",
+    "GridSearchCV",
     "GroupKFold",
     "InputError",
     "IsotonicRegression",
@@ -74,6 +98,7 @@ __all__ = [
     "KernelRidge",
     "LabelPropagation",
     "LabelSpreading",
+    "Lasso",
     "LedoitWolf",
     "LinearDiscriminantAnalysis",
     "LinearSVC",
@@ -91,8 +116,18 @@ __all__ = [
     "PolynomialCountSketch",
     "QuadraticDiscriminantAnalysis",
     "RBFSampler",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "Ridge",
+    "SelectFdr",
+    "SelectFpr",
+    "SelectFromModel",
+    "SelectFwe",
     "SelectKBest",
+    "SelectMRMR",
+    "SelectPercentile",
     "SelfTrainingClassifier",
+    "SequentialFeatureSelector",
     "ShrunkCovariance",
     "SkewedChi2Sampler",
     "StandardScaler",
@@ -101,15 +136,21 @@ __all__ = [
     "Table",
     "TimeSeriesSplit",
     "TooLargeError",
+    "VarianceThreshold",
     "check_increasing",
+    "chi2",
     "clone",
+    "cross_validate",
     "f_classif",
+    "f_oneway",
     "f_regression",
     "get_scorer",
     "get_scorer_names",
     "isotonic_regression",
     "l1_min_c",
     "make_pipeline",
+    "mutual_info_classif",
+    "mutual_info_regression",
     "r_regression",
     "report_progress",
 ]

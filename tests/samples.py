@@ -21,6 +21,24 @@ _SETTINGS = {
     "LabelPropagation": lambda: {"gamma": 0.5},
     "LabelSpreading": lambda: {"gamma": 0.5},
     "SelectKBest": lambda: {"k": 1},
+    "SelectMRMR": lambda: {"k": 2},
+    "SelectPercentile": lambda: {"percentile": 50},
+    "GenericUnivariateSelect": lambda: {"mode": "k_best", "param": 2},
+    "RFE": lambda: {"estimator": core.LogisticRegression(tol=1e-10)},
+    "RFECV": lambda: {"estimator": core.LogisticRegression(tol=1e-10), "cv": 3},
+    "SelectFromModel": lambda: {"estimator": core.LinearDiscriminantAnalysis()},
+    "SequentialFeatureSelector": lambda: {"estimator": core.GaussianNB(), "cv": 2},
+    "GridSearchCV": lambda: {
+        "estimator": core.LogisticRegression(tol=1e-10),
+        "param_grid": {"C": [0.1, 1.0]},
+        "cv": 2,
+        "error_score": "raise",
+    },
+    **dict.fromkeys(["Lasso", "ElasticNet"], lambda: {"alpha": 0.02}),
+    **dict.fromkeys(
+        ["RandomForestClassifier", "RandomForestRegressor"],
+        lambda: {"n_estimators": 30, "random_state": 0},
+    ),
     "NuSVC": lambda: {"tol": 1e-10, "nu": 0.3},
     **dict.fromkeys(
         ["SVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR"],
@@ -53,6 +71,12 @@ _VARIANTS = [
     lambda: core.KNeighborsClassifier(weights="distance", p=1),
     lambda: core.LabelPropagation("knn"),
     lambda: core.IsotonicRegression(centered=True, out_of_bounds="clip"),
+    lambda: core.Ridge(alpha=0),
+    lambda: core.RFECV(core.Ridge(), cv=3),
+    lambda: core.RFE(core.SVC(tol=1e-10), importance_getter="permutation"),
+    lambda: core.SelectFromModel(core.Lasso(alpha=0.02)),
+    lambda: core.SequentialFeatureSelector(core.Ridge(), direction="backward", cv=2),
+    lambda: core.SelectKBest(core.chi2, k=2),
     lambda: core.StandardScaler(with_mean=False),
     lambda: core.IsotonicRegression(increasing="auto", out_of_bounds="clip"),
     lambda: core.make_pipeline(core.MinMaxScaler(), core.SelectKBest(k=1)),
@@ -83,7 +107,7 @@ def blobs(rows=120, columns=5, classes=3, seed=0, spread=1.0):
 def data_for(model, seed=0):
     """Rows and a target that an estimator can be fitted on."""
     X, y = blobs(seed=seed)
-    if "regressor" in model.roles:
+    if "regressor" in model.target_roles:
         y = X[:, 0] + 0.3 * y
     if model.accepts.least is not None:
         X = np.abs(np.round(X) if model.accepts.whole else X)

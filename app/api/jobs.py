@@ -13,13 +13,15 @@ from app.api.services import Services, ServicesDep
 from app.errors import Conflict
 from app.jobs.queue import JobRecord
 from app.jobs.requests import (
+    EvaluateRequest,
     FitRequest,
     JobKind,
     JobRequest,
     PartialFitRequest,
-    SelectReply,
     SelectRequest,
 )
+from app.jobs.selection import SelectReply
+from app.registry.evaluations import Evaluation
 from app.registry.versions import Version
 
 router = new_router("jobs")
@@ -37,9 +39,9 @@ IdempotencyKey = Annotated[
 
 
 class Job(JobRecord):
-    """A fit or a selection. Lists leave `result` out."""
+    """A fit, a selection or an evaluation. Lists leave `result` out."""
 
-    result: Version | SelectReply | None = None  # type: ignore[assignment]
+    result: Version | SelectReply | Evaluation | None = None  # type: ignore[assignment]
     error: Problem | None = None  # type: ignore[assignment]
 
 
@@ -86,6 +88,19 @@ async def select(
 ) -> Response:
     """Find the columns that matter."""
     id = await _submit(services, "select", body.save_as, body, request, key)
+    return await _outcome(services, id, wait, 200)
+
+
+@router.post("/evaluate", response_model=Evaluation, responses=_STILL_GOING)
+async def evaluate(
+    body: EvaluateRequest,
+    request: Request,
+    services: ServicesDep,
+    wait: Wait = 30,
+    key: IdempotencyKey = None,
+) -> Response:
+    """Cross-validate an estimator. Every step of it is fitted anew for each fold."""
+    id = await _submit(services, "evaluate", None, body, request, key)
     return await _outcome(services, id, wait, 200)
 
 

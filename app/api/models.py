@@ -3,10 +3,12 @@
 import asyncio
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 import core
+from app import specs
 from app.api.routing import (
     LARGEST_VERSION,
     AliasName,
@@ -42,7 +44,7 @@ class AliasTarget(BaseModel):
 
 
 class Attribute(BaseModel):
-    """A fitted attribute: a number, nested lists, or a sparse matrix."""
+    """A fitted attribute: a number, nested lists, a mapping or a sparse matrix."""
 
     value: Any
 
@@ -117,10 +119,23 @@ def _attribute(estimator: core.Estimator, name: str, settings: Settings) -> Resp
             f"The model has no attribute {shown(name)}; it has {listed(list(holders), 50)}."
         )
     value = getattr(*holders[name])
-    parts = value if isinstance(value, list) else [value]
-    require_reply_fits(settings, sum(getattr(part, "size", 1) for part in parts))
-    return json_response(
-        {"value": list(map(jsonable, value)) if parts is value else jsonable(value)}
+    require_reply_fits(settings, _cells(value))
+    return json_response({"value": _document(value)})
+
+
+def _cells(value: Any) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_cells, value.values() if isinstance(value, dict) else value))
+    return int(getattr(value, "size", 1))
+
+
+def _document(value: Any) -> Any:
+    if isinstance(value, np.ma.MaskedArray):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {specs.label_text(key): _document(item) for key, item in value.items()}
+    return (
+        list(map(_document, value)) if isinstance(value, list) else jsonable(specs.describe(value))
     )
 
 
@@ -133,7 +148,9 @@ def _attribute_holders(estimator: core.Estimator) -> dict[str, tuple[core.Estima
         if value is not _ABSENT and not isinstance(value, core.Estimator)
     }
     for key, child in estimator.get_params().items():
-        child = held.get(f"{key}_", child)  # a wrapper fits a copy of its parameter
+        child = held.get(
+            f"{key}_", held.get(f"best_{key}_", child)
+        )  # a wrapper fits a copy of its parameter
         if "__" not in key and isinstance(child, core.Estimator) and child.__sklearn_is_fitted__():
             holders |= {
                 f"{key}__{path}": found for path, found in _attribute_holders(child).items()

@@ -1,7 +1,7 @@
 """Scoring a model on labelled rows."""
 
 import asyncio
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import Response
@@ -21,11 +21,9 @@ from core.base.notices import collect_notices
 from core.base.table import listed
 from core.base.targets import read_labels, read_number_columns, read_vector
 from core.metrics.classification import Outcomes
-from core.metrics.scorers import Trial
+from core.metrics.scorers import ScorerName, Trial
 
 router = new_router("predictions")
-
-ScorerName: Any = Literal[tuple(core.get_scorer_names())]
 
 
 class ScoreRequest(DataFields):

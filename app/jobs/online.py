@@ -29,9 +29,11 @@ def continued(request: PartialFitRequest, base: Version | None) -> tuple[specs.S
     spec = specs.parse(base.estimator) if base else request.estimator
     if spec is None:
         raise InvalidRequest("The model has no version yet, so this call must give its estimator.")
-    if spec.type not in _ONLINE:
-        raise InvalidRequest(f"{spec.type} cannot learn online. These can: {', '.join(_ONLINE)}.")
-    model = specs.build(spec)
+    if spec.type not in _ONLINE or not hasattr(model := specs.build(spec), "partial_fit"):
+        raise InvalidRequest(
+            f"This {spec.type} cannot learn online. These can, if any model inside them does: "
+            f"{', '.join(_ONLINE)}."
+        )
     if (
         base
         and request.estimator
@@ -41,7 +43,7 @@ def continued(request: PartialFitRequest, base: Version | None) -> tuple[specs.S
             f"{base.model}@{base.version} is {model!r}, and partial_fit cannot change its "
             "estimator. Leave that out, or start again with fit or another name."
         )
-    if "classifier" not in model.roles:
+    if "classifier" not in model.target_roles:
         return spec, None
     given = (
         request.classes and read_labels(Column.from_cells("classes", request.classes), None).classes

@@ -221,12 +221,11 @@ class JobQueue:
                 if newest != (task.base.version.version if task.base else None):
                     return False
             _end(connection, task.id, status="succeeded", progress=1)
-            result: BaseModel | None = outcome.selection
+            document = outcome.reply
             if task.model and outcome.draft:
                 version = self._models.publish(connection, task.model, outcome.draft)
                 saved = {"model": version.model, "version": version.version}
-                result = result.model_copy(update=saved) if result else version
-            document = result and result.model_dump(mode="json")
+                document = document | saved if document else version.model_dump(mode="json")
             connection.execute(jobs.update().filter_by(id=task.id).values(result=document))
             if job.keep:
                 pruned = self._models.prune(connection, job.model, job.keep)

@@ -1,14 +1,15 @@
-"""What a job is asked, and what a selection answers."""
+"""What a job is asked."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from app.registry.versions import NAME
-from app.specs import EstimatorSpec
+from app.specs import EstimatorSpec, FoldsSpec
 from app.tables.fields import DataFields, Label
+from core.metrics.scorers import ScorerName
 
-JobKind = Literal["fit", "partial_fit", "select"]
+JobKind = Literal["fit", "partial_fit", "select", "evaluate"]
 
 
 class _Training(DataFields):
@@ -23,8 +24,40 @@ class _Training(DataFields):
         return value
 
 
+class EvaluationFields(BaseModel):
+    """How to cross-validate."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    cv: FoldsSpec = 5
+    """A number of folds, a splitter, or a list of [training rows, test rows]. A number shuffles the
+    rows, stratifies them for a classifier, and keeps any groups whole."""
+    seed: int = Field(0, ge=0, lt=2**32, strict=True)
+    """The seed of the shuffle. With the same one, estimators are compared on the same folds."""
+    scoring: Annotated[list[ScorerName] | None, Field(min_length=1)] = None
+    """The scores to give; by default accuracy for a classifier and r2 for a regressor."""
+
+    @field_validator("scoring", mode="before")
+    @classmethod
+    def _as_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+
 class FitRequest(_Training):
     """An estimator, and the data to fit it on."""
+
+    estimator: EstimatorSpec
+    evaluate: EvaluationFields | None = None
+    """Cross-validate it first. The scores stay with the version."""
+
+    @field_validator("evaluate", mode="before")
+    @classmethod
+    def _as_fields(cls, value: Any) -> Any:
+        return {} if value is True else None if value is False else value
+
+
+class EvaluateRequest(EvaluationFields, _Training):
+    """An estimator, and the data to cross-validate it on."""
 
     estimator: EstimatorSpec
 
@@ -41,6 +74,14 @@ class PartialFitRequest(_Training):
     keep: int | None = Field(None, ge=1, le=999_999_999, strict=True)
     """Delete all but this many of the newest versions, except those that have an alias."""
 
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _labels(cls, value: Any) -> Any:
+        for label in value if isinstance(value, list) else ():
+            if not isinstance(label, Label) or (isinstance(label, float) and label % 1 != 0):
+                raise ValueError("each class must be text, a whole number, true or false")
+        return value
+
 
 class SelectRequest(_Training):
     """A selector, and the data to choose columns from."""
@@ -50,32 +91,10 @@ class SelectRequest(_Training):
     """Keep the fitted selector as a new version of this model."""
 
 
-JobRequest = FitRequest | PartialFitRequest | SelectRequest
+JobRequest = FitRequest | PartialFitRequest | SelectRequest | EvaluateRequest
 REQUESTS: dict[str, type[JobRequest]] = {
     "fit": FitRequest,
     "partial_fit": PartialFitRequest,
     "select": SelectRequest,
+    "evaluate": EvaluateRequest,
 }
-
-
-class FeatureReport(BaseModel):
-    """What a selector made of one column."""
-
-    name: str
-    selected: bool
-    score: float | None
-    p_value: float | None
-    rank: int | None
-
-
-class SelectReply(BaseModel):
-    """The chosen columns, and the figures for all of them."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-    selected: list[str]
-    features: list[FeatureReport]
-    warnings: list[str]
-    model: str | None = None
-    """With `save_as`, where the selector is kept."""
-    version: int | None = None

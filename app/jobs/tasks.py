@@ -14,20 +14,24 @@ from pydantic_core import from_json
 
 import core
 from app.errors import as_service_error
-from app.jobs.requests import REQUESTS, FeatureReport, SelectReply
+from app.jobs.evaluation import evaluate
+from app.jobs.requests import REQUESTS
+from app.jobs.selection import report
 from app.jobs.training import Training, set_up
 from app.registry.cache import warm
 from app.registry.datasets import StoredDataset
+from app.registry.evaluations import Evaluation
 from app.registry.store import Store
 from app.registry.versions import Draft, FitRecord, Stored
 from app.settings import Settings
 from app.tables.limits import require_within
-from app.tables.replies import jsonable
+from core.base import progress
 from core.base.declaration import REQUIRED, parameters
 from core.base.nested import group_argument
 from core.numerics.dual import WHOLE_SIZE
 
 _LIBRARY_VERSION = version("fitserve")
+_MOST_WARNINGS = 50
 
 
 class Task(NamedTuple):
@@ -46,7 +50,8 @@ class Outcome(NamedTuple):
     """What is left for the parent to publish."""
 
     draft: Draft | None
-    selection: SelectReply | None
+    reply: dict[str, Any] | None
+    """What the job answers, unless that is the version."""
 
 
 def request_key(job: str) -> str:
@@ -71,18 +76,26 @@ def run(task: Task, settings: Settings) -> Outcome:
             warnings.simplefilter("always", UserWarning)
             training = set_up(request, task.dataset, base, store, settings)
             del request  # inline rows take several times the memory of their matrix
+            folds = len(training.evaluation.validation.splits) if training.evaluation else 0
+            with progress.stage(0, share := folds / (folds + (task.kind != "evaluate"))):
+                evaluation = training.evaluation and evaluate(training.evaluation)
+            if evaluation:
+                evaluation.warnings = _notes(caught)
+                if task.kind == "evaluate":
+                    return Outcome(None, evaluation.model_dump(mode="json"))
             started = time.perf_counter()
-            training = _learn(task, training, store)
+            with progress.stage(share, 1):
+                training = _learn(task, training, store)
             seconds = time.perf_counter() - started
     except core.CoreError as error:
         raise as_service_error(error) from None
-    if hasattr(training.estimator, "transform"):
+    if hasattr(training.estimator, "transform") and "selector" not in training.estimator.roles:
         width = len(training.estimator.get_feature_names_out())
         require_within(settings, "max_columns", width, "The number of output columns")
-    notes = list({str(w.message): None for w in caught if issubclass(w.category, UserWarning)})
+    notes = _notes(caught)
     return Outcome(
-        _save(task, training, notes, seconds, store) if task.model else None,
-        _report(training, notes) if task.kind == "select" else None,
+        _save(task, training, notes, seconds, evaluation, store) if task.model else None,
+        report(training.estimator, training.X.names, notes) if task.kind == "select" else None,
     )
 
 
@@ -106,8 +119,13 @@ def warm_up(name: str) -> None:
         warm(model.fit(rows, (rows[:, 0] > 0.5).astype(int)), rows)
 
 
+def _notes(caught: list[warnings.WarningMessage]) -> list[str]:
+    notes = {str(w.message): None for w in caught if issubclass(w.category, UserWarning)}
+    return list(notes)[:_MOST_WARNINGS]
+
+
 def _learn(task: Task, training: Training, store: Store) -> Training:
-    _, model, X, y, weights, groups, _, classes = training
+    _, model, X, y, weights, groups, _, classes, _ = training
     if task.kind != "partial_fit":
         model.fit(X, y, weights, **group_argument(model, groups))
         return training
@@ -118,14 +136,22 @@ def _learn(task: Task, training: Training, store: Store) -> Training:
     return training._replace(estimator=model)
 
 
-def _save(task: Task, training: Training, notes: list[str], seconds: float, store: Store) -> Draft:
+def _save(
+    task: Task,
+    training: Training,
+    notes: list[str],
+    seconds: float,
+    evaluation: Evaluation | None,
+    store: Store,
+) -> Draft:
     warm(training.estimator)  # whatever is still to be compiled is compiled here, not in the API
     file = io.BytesIO()
     joblib.dump(training.estimator, file)
-    classes = getattr(training.estimator, "classes_", None)
+    classes = getattr(training.estimator, "classes_", training.classes)
     record = FitRecord(
         estimator=training.spec.model_dump(exclude_unset=True, warnings=False),
         classes=None if classes is None else classes.tolist(),
+        evaluation=evaluation,
         warnings=notes,
         rows=training.X.values.shape[0] + (task.base.version.rows if task.base else 0),
         continues=task.base.version.version if task.base else None,
@@ -138,20 +164,3 @@ def _save(task: Task, training: Training, notes: list[str], seconds: float, stor
         created_at=datetime.now(UTC),
     )
     return Draft(artefact_key(task.id), record, training.inputs)
-
-
-def _report(training: Training, notes: list[str]) -> SelectReply:
-    selector: Any = training.estimator
-    names = training.X.names
-
-    def figures(attribute: str) -> list[Any]:
-        values = getattr(selector, attribute, None)
-        return [None] * len(names) if values is None else list(jsonable(values).tolist())
-
-    columns = (selector.get_support().tolist(), *map(figures, ("scores_", "pvalues_", "ranking_")))
-    features = [
-        FeatureReport(name=name, selected=selected, score=score, p_value=p_value, rank=rank)
-        for name, selected, score, p_value, rank in zip(names, *columns, strict=True)
-    ]
-    selected = [feature.name for feature in features if feature.selected]
-    return SelectReply(selected=selected, features=features, warnings=notes)

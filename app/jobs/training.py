@@ -1,5 +1,6 @@
 """Turns a request into an estimator and checked data: before it is queued, and when it runs."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 import core
 from app import specs
 from app.errors import InvalidData, InvalidRequest
+from app.jobs.evaluation import Plan, plan
 from app.jobs.online import continued
-from app.jobs.requests import FitRequest, JobRequest, PartialFitRequest, SelectRequest
+from app.jobs.requests import EvaluateRequest, JobRequest, PartialFitRequest, SelectRequest
+from app.jobs.selection import selector_of
 from app.registry.datasets import StoredDataset
 from app.registry.store import Store
 from app.registry.versions import Inputs, Version
@@ -22,8 +25,10 @@ from app.tables.selection import (
     select_for_model,
     select_for_training,
 )
+from app.tables.sheets import LABEL
 from core.base.inputs import NamedMatrix, check_values, read_matrix, require_in_domain
-from core.base.table import Column
+from core.base.nested import Fitter
+from core.base.table import Column, listed
 from core.base.targets import (
     Weights,
     read_labels,
@@ -33,7 +38,8 @@ from core.base.targets import (
     read_vector,
     read_weights,
 )
-from core.model_selection.folds import check_groups_are_used
+from core.model_selection.folds import check_folds, check_groups_are_used
+from core.model_selection.scoring import scorers_of
 from core.numerics.arrays import Array
 from core.roles.semi_supervised import read_partial_labels
 
@@ -50,6 +56,7 @@ class Training(NamedTuple):
     inputs: Inputs
     classes: Array | None
     """What a classifier's `partial_fit` is told of."""
+    evaluation: Plan | None
 
 
 def set_up(
@@ -66,9 +73,15 @@ def set_up(
     `base` is the version that a `partial_fit` continues.
     """
     spec, classes = _spec(request, base)
+    require_within(settings, "max_grid", specs.grid_size(spec), "The number of candidates")
     estimator, schema = specs.build(spec), base.to_schema() if base else None
-    if isinstance(request, SelectRequest) and "selector" not in estimator.roles:
-        raise InvalidRequest(f"{spec.type} is not a selector; see the roles in /v1/estimators.")
+    if (
+        isinstance(request, SelectRequest)
+        and "selector" not in (last := selector_of(estimator)).roles
+    ):
+        raise InvalidRequest(
+            f"{type(last).__name__} is not a selector; see the roles in /v1/estimators."
+        )
     if dataset is None:
         sample = inline_sample(request, schema, settings)
         inputs = Inputs(columns=list(sample.features.names), column_types=sample.features.types)
@@ -95,8 +108,6 @@ def set_up(
     rows = X.shape[0]
     weights = read_weights(sample.weights, rows)
     groups = None if sample.groups is None else read_vector(sample.groups, rows, "groups")
-    for nested in estimator.get_params().values():
-        check_groups_are_used(nested, groups is not None)
     held = rows if weights is None else int(np.count_nonzero(weights))
     estimator.check_room(held, settings.job_memory_mb * MEBIBYTE)
     y = _target(estimator, sample, inputs.target, weights, settings)
@@ -107,13 +118,32 @@ def set_up(
     if y is not None:
         read = read_partial_labels if isinstance(y, Column) else read_labels
         estimator = specs.build(spec, lambda: read(y, rows, None).classes)
-    return Training(spec, estimator, NamedMatrix(X, names), y, weights, groups, inputs, classes)
+    named = NamedMatrix(X, names)
+    _check_inner_folds(fitter := Fitter(estimator, named, y, weights, groups, {}))
+    if isinstance(estimator, core.SequentialFeatureSelector):
+        estimator.check_width(len(inputs.columns))
+    fields = request if isinstance(request, EvaluateRequest) else getattr(request, "evaluate", None)
+    evaluation = plan(fields, fitter) if fields else None
+    return Training(spec, estimator, named, y, weights, groups, inputs, classes, evaluation)
+
+
+def _check_inner_folds(fitter: Fitter) -> None:
+    """Refuse a `cv` or a `scoring`, at any depth, that the target rules out."""
+    estimator, X, y, weights, groups, _ = fitter
+    partly = "semi_supervised" in estimator.target_roles
+    for nested in (estimator, *estimator.get_params().values()):
+        check_groups_are_used(nested, groups is not None)
+        scored = getattr(nested, "scored_model", nested)
+        if hasattr(nested, "cv") and partly == ("semi_supervised" in scored.target_roles):
+            classes = check_folds(nested.cv, scored, X, y, weights, groups).classes
+            if hasattr(nested, "scoring"):
+                scorers_of(nested.scoring, scored, classes)
 
 
 def _spec(request: JobRequest, base: Version | None) -> tuple[specs.Spec, Array | None]:
     if isinstance(request, PartialFitRequest):
         return continued(request, base)
-    return request.estimator if isinstance(request, FitRequest) else request.selector, None
+    return request.selector if isinstance(request, SelectRequest) else request.estimator, None
 
 
 def _stored_sample(
@@ -126,6 +156,8 @@ def _stored_sample(
     columns, read_as = dataset.names, dataset.summary.read_as
     if schema:
         selection = select_for_model(schema, columns, read_as, request)
+        if read_as.indices and not check_only:
+            _warn_of_new_indices(set(columns) - {*selection.needed(), LABEL})
     else:
         selection = select_for_training(request, columns, read_as)
     described = {column["name"]: column for column in dataset.columns}
@@ -145,6 +177,15 @@ def _stored_sample(
     return selection.take(dataset.open(store, selection.needed())), inputs
 
 
+def _warn_of_new_indices(names: set[str]) -> None:
+    if names:
+        warnings.warn(
+            f"The batch has the columns {listed(sorted(names, key=int))}, which the model's first "
+            "batch did not reach, so they are left out. Give that one the highest index too.",
+            stacklevel=2,
+        )
+
+
 def _target(
     estimator: core.Estimator,
     sample: Sample,
@@ -157,12 +198,13 @@ def _target(
     if sample.y is None:
         raise InvalidData("This estimator needs a target: y with X, or target with a dataset.")
     rows, called = sample.features.values.shape[0], f"The target {name!r}" if name else "y"
-    if "regressor" in estimator.roles:
+    if "regressor" in (roles := estimator.target_roles):
         several = estimator.takes_several_targets
         return (read_number_columns if several else read_numbers)(sample.y, rows, called)
-    partly = "semi_supervised" in estimator.roles and isinstance(sample.y, Column)
+    partly = "semi_supervised" in roles and isinstance(sample.y, Column)
     y: Any = sample.y if partly else read_vector(sample.y, rows, called)
-    if "classifier" in estimator.roles:
+    if "classifier" in roles:
         classes = len((read_partial_labels if partly else read_labels)(y, rows, weights).classes)
-        require_within(settings, "max_classes", classes, "The number of classes")
+        if "classifier" in estimator.roles or hasattr(estimator, "estimator"):
+            require_within(settings, "max_classes", classes, "The number of classes")
     return y

@@ -9,6 +9,7 @@ import joblib
 from pydantic import BaseModel, ConfigDict
 
 from app.errors import NotFound
+from app.registry.evaluations import Evaluation
 from app.registry.store import Store
 from app.tables.features import FileLayout, Schema, Target
 from app.tables.fields import Label
@@ -63,8 +64,8 @@ class FitRecord(BaseModel):
     estimator: dict[str, Any]
     """The spec, as it was sent."""
     classes: list[Label] | None
-    evaluation: None = None
-    """Reserved for validation scores."""
+    evaluation: Evaluation | None = None
+    """With `evaluate`, how the estimator did in cross-validation on the same data."""
     warnings: list[str]
     rows: int
     """How many rows it has learnt from, with those of the versions that it continues."""

@@ -76,8 +76,7 @@ def select_for_training(fields: DataFields, columns: list[str], read_as: ReadAs)
     features = fields.features or [name for name in columns if name not in parts]
     places_of([*parts, *features], columns, "The data set")
     require_distinct(features)
-    for name in set(_named(target)).intersection(features):
-        raise InvalidData(f"The target {name!r} cannot be one of the features too.")
+    _require_apart(target, features)
     if not features:
         raise InvalidData("No column is left as a feature.")
     return Selection(features, tuple(features), target, fields.weight, fields.group)
@@ -92,6 +91,8 @@ def select_for_model(
     if isinstance(target, list) and sorted(target) == sorted(_named(schema.target)):
         target = schema.target  # the same names, in the model's order
     named = _named(target, weight, group, chosen)
+    if read_as.header and not read_as.indices:
+        _require_apart(target, schema.names)
     places_of(named, columns, "The data set")
     usable = chosen or [name for name in columns if name not in (weight, group)]
     if read_as.indices:
@@ -123,6 +124,11 @@ def select_for_model(
 def as_labels_of(classes: list[Any] | None, y: Array) -> Array:
     """A file's labels in the type of a model's: it may hold only 1 and 2, of "1", "2" and "3+"."""
     return y.astype(str) if classes and isinstance(classes[0], str) and y.dtype != object else y
+
+
+def _require_apart(target: Target, features: Sequence[str]) -> None:
+    for name in set(_named(target)).intersection(features):
+        raise InvalidData(f"The target {name!r} cannot be one of the features too.")
 
 
 def _named(*parts: Target) -> list[str]:

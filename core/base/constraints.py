@@ -18,6 +18,10 @@ _BOUNDS: dict[type, tuple[str, str, Callable[[Any, Any], bool]]] = {
 }
 
 
+OR_NAN = "or NaN"
+"""In `Annotated`, marks a number that may be NaN."""
+
+
 class Constraint(NamedTuple):
     """The values that an annotation allows."""
 
@@ -118,6 +122,8 @@ def _composite(origin: Any, parts: list[Constraint]) -> Constraint:
 
 def _bounded(base: Constraint, marks: tuple[Any, ...]) -> Constraint:
     """A number with a bound is finite as well."""
+    if OR_NAN in marks:
+        return base._replace(allows=lambda value: isinstance(value, float) or base.allows(value))
     for mark in marks:
         if isinstance(mark, Worded):
             return base._replace(wording=mark.text)

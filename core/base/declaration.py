@@ -6,7 +6,7 @@ import inspect
 import itertools
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypeVar, dataclass_transform
 
@@ -76,12 +76,29 @@ def parameters(cls: Any) -> tuple[Parameter, ...]:
 
 def check_parameters(declared: Any) -> None:
     """Raise `ParameterError` unless each parameter has a value that its annotation allows."""
-    for name, _, default, allowed in parameters(type(declared)):
-        value = getattr(declared, name)
+    _check(type(declared).__name__, parameters(type(declared)), vars(declared))
+
+
+@cache
+def options(function: Callable[..., Any]) -> tuple[Parameter, ...]:
+    """A function's keyword-only parameters."""
+    return tuple(
+        Parameter(p.name, p.annotation, p.default, constraint(p.annotation))
+        for p in inspect.signature(function).parameters.values()
+        if p.kind is p.KEYWORD_ONLY
+    )
+
+
+def check_options(function: Callable[..., Any], values: Mapping[str, Any]) -> None:
+    """`check_parameters`, for the options of a function that are among the values."""
+    _check(function.__name__, options(function), values)
+
+
+def _check(owner: str, declared: tuple[Parameter, ...], values: Mapping[str, Any]) -> None:
+    for name, _, default, allowed in declared:
+        value = values.get(name, default)
         if value is not default and not allowed.allows(value):
-            raise ParameterError(
-                f"{type(declared).__name__}: {name} must be {allowed.wording}; got {shown(value)}."
-            )
+            raise ParameterError(f"{owner}: {name} must be {allowed.wording}; got {shown(value)}.")
 
 
 def as_call(declared: Any) -> str:

@@ -17,6 +17,10 @@ class InputError(CoreError, ValueError, TypeError):
     """The data cannot be used as it is."""
 
 
+class NoWeightsError(InputError):
+    """There are weights, and a part of a composite cannot take them."""
+
+
 class TooLargeError(CoreError, MemoryError):
     """A fit needs more memory than there is."""
 
@@ -31,6 +35,10 @@ class FormatError(CoreError):
 
 class ConvergenceWarning(UserWarning):
     """A solver stopped before it reached its tolerance."""
+
+
+class FitFailedWarning(UserWarning):
+    """Some of the fits of a search or a validation failed, and were passed over."""
 
 
 class DataConversionWarning(UserWarning):

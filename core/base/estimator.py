@@ -71,9 +71,14 @@ class Estimator:
         return {role for base in cls.__mro__ if (role := vars(base).get("_role"))}
 
     @property
+    def target_roles(self) -> set[str]:
+        """The roles of what learns from y, which may be a model inside it."""
+        return self.roles
+
+    @property
     def needs_target(self) -> bool:
         """Whether `fit` must be given y."""
-        return not self.roles.isdisjoint(("classifier", "regressor"))
+        return not self.target_roles.isdisjoint(("classifier", "regressor"))
 
     @property
     def takes_several_targets(self) -> bool:

@@ -107,7 +107,7 @@ def non_finite_error(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -
 
 def require_in_domain(X: Matrix, accepts: Accepts, names: Sequence[str] | None, model: Any) -> None:
     """Refuse a value that is too low or, if they must be whole, a fraction, by row and column."""
-    least, name = accepts.least, type(model).__name__
+    least, name = accepts.least, model if isinstance(model, str) else type(model).__name__
     if least is None or (is_foreign(X) and not Device(X).xp.any(least > X)):
         return
     X = to_host(X)

@@ -18,7 +18,7 @@ def require_square_fits(
     """Refuse square matrices of doubles that pass `room` bytes, by default what is free."""
     needed = 8 * copies * side**2
     if room is None:
-        room = _free_bytes() if needed > _NEGLIGIBLE else _NEGLIGIBLE
+        room = free_bytes() if needed > _NEGLIGIBLE else _NEGLIGIBLE
     if needed > room:
         raise TooLargeError(
             f"This fit needs a {side:,} x {side:,} matrix, which takes {_size(needed)}, and there "
@@ -37,7 +37,7 @@ def _size(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
-def _free_bytes() -> float:
+def free_bytes() -> float:
     """The least of what the machine, the container and this process's own limits leave."""
     import psutil
 

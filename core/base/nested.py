@@ -33,6 +33,17 @@ class Model(Protocol):
 
 
 Inner: TypeAlias = Annotated[Model | None, Worded("an estimator, or None")]
+Wrapped: TypeAlias = Annotated[Model, Worded("an estimator")]
+
+
+def roles_of(model: Any) -> set[str]:
+    """What a model is."""
+    return model.roles if isinstance(model, Estimator) else describe_foreign(model)[0]
+
+
+def target_roles_of(model: Any) -> set[str]:
+    """The roles of what learns from y in a model."""
+    return model.target_roles if isinstance(model, Estimator) else roles_of(model)
 
 
 def accepts_of(model: Any) -> Accepts:
@@ -79,16 +90,18 @@ class Fitter(NamedTuple):
     params: dict[str, Any]
     """Further arguments of `fit`. One that has a value for each row is cut as the rows are."""
 
-    def fit(self, train: Indices) -> Any:
-        """A copy of the model, fitted on those rows."""
+    def fit(self, train: Indices | None = None, X: Any = None) -> Any:
+        """A copy of the model, fitted on those rows or on all. X, if given, stands for them."""
         model, rows = clone(self.model), count_rows(self.X)
+        if X is None:
+            X = self.X if train is None else self.rows(train, train)
         extra = {
             name: take_rows(value, train) if np.shape(value)[:1] == (rows,) else value
             for name, value in self.params.items()
         }
         extra |= weight_argument(model.fit, take_rows(self.weights, train))
         extra |= group_argument(model, take_rows(self.groups, train))
-        model.fit(self.rows(train, train), take_rows(self.y, train), **extra)
+        model.fit(X, take_rows(self.y, train), **extra)
         return model
 
     def rows(self, chosen: Indices, train: Indices) -> Any:

@@ -31,11 +31,12 @@ def listener(start: float = 0.0, stop: float = 1.0) -> Listener:
 
 def listeners(count: int) -> list[Listener]:
     """A function for each of several equal parts of the work, which may run side by side."""
-    outer, done = _listener.get(), [0.0] * count
+    outer, done, total = _listener.get(), [0.0] * count, 0.0
 
     def note(part: int, fraction: float) -> None:
-        done[part] = fraction
-        outer(sum(done) / count)
+        nonlocal total
+        total, done[part] = total + fraction - done[part], fraction
+        outer(min(total / count, 1.0))
 
     return [partial(note, part) for part in range(count)]
 

@@ -16,10 +16,10 @@ def count_rows(X: Any) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
-def take_rows(X: Any, rows: Indices | slice) -> Any:
-    """Those rows, in a container of the same kind where it has one. None stays None."""
-    if X is None:
-        return None
+def take_rows(X: Any, rows: Indices | slice | None) -> Any:
+    """Those rows, or all, in a container of the same kind where it has one. None stays None."""
+    if X is None or rows is None:
+        return X
     if isinstance(X, NamedMatrix):
         return NamedMatrix(take_rows(X.values, rows), X.names)
     if isinstance(X, Column):

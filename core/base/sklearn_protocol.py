@@ -25,7 +25,9 @@ def tags(model: Any) -> Any:
         requires_fit=model.needs_fit,
         array_api_support=accepts.device,
         classifier_tags=utils.ClassifierTags(
-            poor_score=accepts.least is not None or hasattr(model, "binarize")
+            poor_score=accepts.least is not None
+            or hasattr(model, "binarize")
+            or "selector" in roles
         )
         if "classifier" in roles
         else None,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from core.base.errors import DataConversionWarning, InputError
+from core.base.errors import DataConversionWarning, InputError, NoWeightsError
 from core.base.sklearn_protocol import recognisable
 from core.base.table import Column, Table, listed, position, shown
 from core.numerics.arrays import Array, Floats, Indices, to_dense
@@ -107,7 +107,7 @@ def weight_argument(function: Callable[..., Any], weights: Any) -> dict[str, Any
     if "sample_weight" in taken or any(p.kind is p.VAR_KEYWORD for p in taken.values()):
         return {"sample_weight": weights}
     name = getattr(function, "__qualname__", repr(function))
-    raise InputError(f"sample_weight was given, but {name} cannot take weights.")
+    raise NoWeightsError(f"sample_weight was given, but {name} cannot take weights.")
 
 
 def read_labels(values: Any, rows: int | None, weights: Weights = None) -> Labels:

@@ -1,28 +1,26 @@
 """Calibration by cross-validation."""
 
 from dataclasses import field
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from core.base import progress
-from core.base.declaration import LOCAL, derived, estimator, fitted
+from core.base.declaration import derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
-from core.base.nested import Fitter, Inner, is_frozen, is_ours
+from core.base.nested import Fitter, Inner, is_frozen
+from core.base.pieces import Jobs, may_overlap, run_pieces
 from core.base.rows import count_rows
 from core.base.table import shown
 from core.base.targets import Labels, Weights, read_labels, read_vector, read_weights, weighted_rows
 from core.calibration.member import Member, scores_of
-from core.model_selection.folds import Folds, splits_of
+from core.model_selection.folds import Folds, require_class_in_each_fold, splits_of, training_rows
 from core.model_selection.splitters import Split
 from core.numerics.arrays import Array, Floats, Indices
-from core.numerics.threads import map_parts
 from core.roles.predictors import Classifier, require_two_classes
 from core.roles.wrappers import Wrapper
 from core.svm.linear import LinearSVC
-
-_SIDE_BY_SIDE = range(500, 2600)  # rows; fewer are mostly Python, and more use every core anyway
 
 
 @estimator
@@ -35,8 +33,8 @@ class CalibratedClassifierCV(Wrapper, Classifier):
     """The curve. "isotonic" fits any rising shape, but needs about a thousand rows."""
     cv: Folds = None
     """The folds. A number, by default 5, stratifies them and keeps any groups whole."""
-    n_jobs: Annotated[int | None, LOCAL] = None
-    """Accepted for compatibility: every core is used."""
+    n_jobs: Jobs = None
+    """Other than 1, it lets the folds of another library's model run on threads, as ours do."""
     ensemble: bool | Literal["auto"] = "auto"
     """Whether to average the folds' models. If false, one model is fitted on all rows, which
     predicts sooner. "auto" is true, unless the estimator is frozen."""
@@ -55,8 +53,7 @@ class CalibratedClassifierCV(Wrapper, Classifier):
 
     def check_room(self, rows: int, room: float | None = None) -> None:
         if isinstance(self._base, Estimator):
-            folds = self._fold_count if isinstance(self._fold_count, int) else 2
-            self._base.check_room(rows - rows // folds if self.ensemble else rows, room)
+            self._base.check_room(training_rows(self.cv, rows) if self.ensemble else rows, room)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
@@ -103,10 +100,6 @@ class CalibratedClassifierCV(Wrapper, Classifier):
     def _base(self) -> Any:
         return LinearSVC() if self.estimator is None else self.estimator
 
-    @property
-    def _fold_count(self) -> Any:
-        return 5 if self.cv is None else getattr(self.cv, "n_splits", self.cv)
-
     def _mean_chances(self, X: Any) -> Floats:
         first, *rest = members = self.calibrated_classifiers_
         total = first.predict_proba(X)
@@ -119,25 +112,13 @@ class CalibratedClassifierCV(Wrapper, Classifier):
         shapes = [v for k, v in self._base.get_params().items() if k.endswith("_function_shape")]
         if "ovo" in shapes and len(labels.classes) > 2:
             raise ParameterError("CalibratedClassifierCV needs decision_function_shape='ovr'.")
-        folds = self._fold_count
-        sizes = labels.totals(None if weights is None else np.sign(weights))
-        if isinstance(folds, int | np.integer) and sizes.min() < folds:
-            raise InputError(
-                f"Class {shown(labels.classes[sizes.argmin()])} has {sizes.min():.0f} row(s), "
-                f"fewer than the {folds} folds. Lower cv, or leave the class out."
-            )
+        require_class_in_each_fold(self.cv, labels, weights)
 
     def _calibrate(self, fitter: Fitter, labels: Labels, splits: list[Split]) -> list[Member]:
         ensemble = not is_frozen(fitter.model) if isinstance(self.ensemble, str) else self.ensemble
         rows = weighted_rows(len(labels.codes), fitter.weights)[0]
         weights = np.ones(rows.size) if fitter.weights is None else fitter.weights
-        notes = progress.listeners(len(splits) + (not ensemble))
-
-        def fit(turn: int, train: Indices) -> Any:
-            with progress.report_progress(notes[turn]):
-                model = fitter.fit(train)
-            notes[turn](1.0)
-            return model
+        share = len(splits) / (len(splits) + (not ensemble))
 
         def member(model: Any, train: Indices, test: Indices, scores: Floats) -> Member:
             bare = Member(model, [], labels.classes, self.method, fitter.columns(train))
@@ -145,7 +126,7 @@ class CalibratedClassifierCV(Wrapper, Classifier):
 
         def fold(turn: int) -> Any:
             train, test = splits[turn]
-            model = fit(turn, train)
+            model = fitter.fit(train)
             scores = scores_of(model, fitter.rows(test, train))
             if ensemble:
                 return member(model, train, test, scores)
@@ -153,9 +134,10 @@ class CalibratedClassifierCV(Wrapper, Classifier):
                 raise InputError("With ensemble=False, every fold must train on every class.")
             return scores
 
-        threaded = is_ours(fitter.model) and rows.size in _SIDE_BY_SIDE
-        found = map_parts(fold, len(splits)) if threaded else list(map(fold, range(len(splits))))
+        with progress.stage(0, share):
+            found = run_pieces(fold, len(splits), may_overlap(fitter.model, fitter.X, self.n_jobs))
         if ensemble:
             return found
         tested = np.concatenate([test for _, test in splits])
-        return [member(fit(-1, rows), rows, tested, np.concatenate(found))]
+        with progress.stage(share, 1):
+            return [member(fitter.fit(rows), rows, tested, np.concatenate(found))]

@@ -13,9 +13,9 @@ from core.base.declaration import estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
 from core.base.inputs import Accepts, check_values, read_matrix, require_in_domain
-from core.base.nested import accepts_of, group_argument, is_ours
+from core.base.nested import accepts_of, group_argument, is_ours, roles_of, target_roles_of
 from core.base.rows import take_rows
-from core.base.sklearn_protocol import describe_foreign, is_fitted
+from core.base.sklearn_protocol import is_fitted
 from core.base.table import listed
 from core.base.targets import weight_argument
 from core.numerics.arrays import Array
@@ -94,9 +94,12 @@ class Pipeline(Estimator):
         last = self.steps[-1][1]
         if _is_skipped(last):
             return {"transformer"}
-        return (last.roles if isinstance(last, Estimator) else describe_foreign(last)[0]) - {
-            "selector"
-        }
+        return roles_of(last) - {"selector"}
+
+    @property
+    def target_roles(self) -> set[str]:
+        each = (target_roles_of(step) for step in reversed(self._active()))
+        return next((roles for roles in each if roles & {"classifier", "regressor"}), self.roles)
 
     @property
     def needs_target(self) -> bool:
@@ -117,13 +120,13 @@ class Pipeline(Estimator):
                 f"Pipeline: a step name cannot repeat, hold '__' or be 'steps': {listed(bad)}."
             )
         for index, (name, step) in enumerate(self.steps, 1):
+            if isinstance(step, Estimator):
+                step.check_params()
             needed = ("fit",) if index == len(self.steps) else ("fit", "transform")
             if not _is_skipped(step) and (lacks := [m for m in needed if not hasattr(step, m)]):
                 raise ParameterError(
                     f"Pipeline: step {name!r} has no {lacks[0]}, so cannot be there."
                 )
-            if isinstance(step, Estimator):
-                step.check_params()
 
     def check_room(self, rows: int, room: float | None = None) -> None:
         for step in self._active():

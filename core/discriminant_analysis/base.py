@@ -18,8 +18,10 @@ from core.numerics.devices import float_type, host_rows
 from core.numerics.shrinkage import ledoit_wolf_share, shrunk
 from core.numerics.spreads import Spread, joined, spread_of
 from core.numerics.statistics import ClassStatistics, class_statistics, is_rounding
+from core.numerics.stepwise import Covariance, GaussianClasses
 from core.roles.predictors import given_priors, require_two_classes
 from core.roles.probabilistic import OnlineClassifier, Probabilistic
+from core.roles.summaries import Stepper, Summarised
 
 Shrinkage: TypeAlias = Literal["auto"] | Fraction | None
 
@@ -44,9 +46,14 @@ class Classes(NamedTuple):
         """The weight of each class."""
         return self.moments.weight[:, 0]
 
+    def of_columns(self, columns: Indices) -> "Classes":
+        """What is known of some of the columns, but for the rows themselves."""
+        spreads = [spread.of_columns(columns) for spread in self.spreads]
+        return self._replace(moments=self.moments.of_columns(columns), spreads=spreads)
+
 
 @estimator
-class Discriminant(Probabilistic, OnlineClassifier):
+class Discriminant(Probabilistic, OnlineClassifier, Summarised):
     """A subclass writes `_solve`. It declares `solver`, `shrinkage`, `priors`,
     `tol` and the rest."""
 
@@ -95,19 +102,41 @@ class Discriminant(Probabilistic, OnlineClassifier):
     def _needs_each_spread(self) -> bool:
         return True
 
+    def _covariances(self, classes: Classes) -> list[Covariance]:
+        """Without shrinkage, that of each class or the one of all."""
+        raise NotImplementedError
+
     def _fit(self, X: Matrix, y: Labels, weights: Weights) -> None:
-        require_two_classes(self, len(y.classes))
-        self._solve(self._gather(X, y, weights, resume=False), float_type(X))
+        self._adopt(self._statistics(X, y, weights), float_type(X))
 
     def _absorb(self, X: Matrix, y: Labels, weights: Weights, resume: bool) -> None:
-        require_two_classes(self, len(y.classes))
-        if not isinstance(self.covariance_estimator, EmpiricalCovariance | None):
+        if not self._can_summarise():
             raise ParameterError("partial_fit needs a covariance_estimator of this library's own.")
         try:
-            self._solve(self._gather(X, y, weights, resume), float_type(X))
+            self._adopt(self._statistics(X, y, weights, resume), float_type(X))
         except TooFewRows as error:
             self._lacking = f"{error} It cannot predict until partial_fit has had more rows."
             warnings.warn(self._lacking, stacklevel=4)
+
+    def _can_summarise(self) -> bool:
+        return isinstance(self.covariance_estimator, EmpiricalCovariance | None)
+
+    def _stepper(self, statistics: Classes) -> Stepper | None:
+        if self.shrinkage or self.covariance_estimator is not None or self.tol > 1e-4:
+            return None  # a subset's covariance is then no part of the whole one
+        with np.errstate(divide="ignore"):
+            levels = np.log(statistics.priors)
+        return GaussianClasses(statistics.moments.mean, self._covariances(statistics), levels)
+
+    def _adopt(self, statistics: Classes, kind: Any) -> None:
+        labels, moments, spreads, priors, _ = statistics
+        for name in fitted_names(type(self)):
+            if name not in ("n_features_in_", "feature_names_in_"):
+                vars(self).pop(name, None)
+        self.classes_, self._lacking = labels, None
+        self._moments, self._spreads = moments.cells, list(map(tuple, spreads))
+        self.means_, self.priors_ = moments.mean.astype(kind), priors.astype(kind)
+        self._solve(statistics, kind)
 
     def _require_enough(self) -> None:
         if self._lacking:
@@ -121,8 +150,9 @@ class Discriminant(Probabilistic, OnlineClassifier):
         if not self._lacking:
             super()._derive()
 
-    def _gather(self, X: Matrix, y: Labels, weights: Weights, resume: bool) -> Classes:
-        """Add a batch to what is kept, and drop the solution."""
+    def _statistics(self, X: Matrix, y: Labels, weights: Weights, resume: bool = False) -> Classes:
+        """Those of a batch and, if it resumes, of the earlier ones."""
+        require_two_classes(self, len(y.classes))
         count, each = len(y.classes), self._needs_each_spread()
         if self.solver != "svd" or self.store_covariance:
             require_columns_fit(X.shape[1], copies=4 + count * each)
@@ -142,12 +172,6 @@ class Discriminant(Probabilistic, OnlineClassifier):
             return host_rows(X, chosen), None if weights is None else weights[chosen]
 
         priors = self._settle_priors(moments.weight[:, 0])
-        for name in fitted_names(type(self)):
-            if name not in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
-        self.classes_, self._lacking = y.classes, None
-        self._moments, self._spreads = moments.cells, list(map(tuple, spreads))
-        self.means_, self.priors_ = moments.mean.astype(float_type(X)), priors.astype(float_type(X))
         return Classes(y.classes, moments, spreads, priors, rows_of)
 
     def _merged(

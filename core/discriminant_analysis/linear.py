@@ -19,6 +19,7 @@ from core.numerics.posteriors import JOINT, LinearScores
 from core.numerics.products import Multiplier
 from core.numerics.shrinkage import shrunk
 from core.numerics.spreads import compressed, covariance_root, joined, whiten
+from core.numerics.stepwise import Covariance
 from core.roles.transformers import Transformer
 
 _ANY_ARRAY = Accepts(device=True)
@@ -72,6 +73,15 @@ class LinearDiscriminantAnalysis(Discriminant, Transformer):
     def _needs_each_spread(self) -> bool:
         weighted = self.priors is not None and (self.solver != "svd" or self.store_covariance)
         return weighted or self.shrinkage == "auto" or self.covariance_estimator is not None
+
+    def _covariances(self, classes: Classes) -> list[Covariance]:
+        shares = np.full(len(classes.spreads), 1 / classes.counts.sum())
+        if self.solver != "svd" and shares.size > 1:
+            shares = classes.priors / classes.counts
+        roots = [
+            spread.root * share**0.5 for spread, share in zip(classes.spreads, shares, strict=True)
+        ]
+        return [Covariance(np.concatenate(roots), np.zeros(roots[0].shape[1]))]
 
     def _solve(self, classes: Classes, kind: Any) -> None:
         means, counts, by_rows = classes.moments.mean, classes.counts, self.solver == "svd"

@@ -12,6 +12,7 @@ from core.numerics.arrays import Array, Floats
 from core.numerics.posteriors import JOINT
 from core.numerics.quadratic import Ellipsoid, QuadraticScores
 from core.numerics.spreads import compressed, covariance_root, whiten
+from core.numerics.stepwise import Covariance
 
 
 @estimator
@@ -48,6 +49,11 @@ class QuadraticDiscriminantAnalysis(Discriminant):
         """A score for each class; for two classes one a row, the log odds of the second."""
         scores = self._apply(lambda X: self._answer(X, JOINT), X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def _covariances(self, classes: Classes) -> list[Covariance]:
+        diagonal = np.full(classes.moments.mean.shape[1], float(self.reg_param))
+        pairs = zip(classes.spreads, (1 - self.reg_param) / classes.counts, strict=True)
+        return [Covariance(spread.root * share**0.5, diagonal) for spread, share in pairs]
 
     def _solve(self, classes: Classes, kind: Any) -> None:
         identity, means, counts = float(self.reg_param), classes.moments.mean, classes.counts

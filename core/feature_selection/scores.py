@@ -1,18 +1,24 @@
 """Tests of each column against the target. A weight stands for that many copies of its row."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
+from core.base.declaration import check_options
 from core.base.errors import InputError
-from core.base.inputs import Accepts, naming_bad_cells, read_matrix
-from core.base.targets import read_labels, read_numbers, read_weights
-from core.numerics.arrays import Floats
+from core.base.inputs import Accepts, naming_bad_cells, read_matrix, require_in_domain
+from core.base.targets import Labels, Weights, read_labels, read_numbers, read_weights
+from core.numerics.arrays import Floats, Matrix
 from core.numerics.correlation import correlations
+from core.numerics.counts import chi_squared, class_sums
+from core.numerics.finite import require_finite
 from core.numerics.statistics import class_statistics
 from core.numerics.threads import map_ranges
 
-ACCEPTS = Accepts(sparse=True)
+ACCEPTS, COUNTS = Accepts(sparse=True), Accepts(sparse=True, least=0)
 
 
 def f_classif(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
@@ -21,10 +27,7 @@ def f_classif(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats
     F is NaN for a constant column, and infinite for one that varies only between classes.
     """
     X, names = read_matrix(X, ACCEPTS)
-    weights = read_weights(sample_weight, X.shape[0])
-    classes, codes = read_labels(y, X.shape[0], weights)
-    if len(classes) < 2:
-        raise InputError("f_classif compares classes, but y has only one class.")
+    weights, (classes, codes) = _classes("f_classif", X, y, sample_weight)
     with naming_bad_cells(X, ACCEPTS, names):
         moments = class_statistics(X, codes, len(classes), weights)
     freedom = _freedom("f_classif", X.shape[0], weights, len(classes))
@@ -33,10 +36,42 @@ def f_classif(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats
     return f, _tail(f, len(classes) - 1, freedom)
 
 
+def f_oneway(*groups: Any) -> tuple[Floats, Floats]:
+    """`f_classif`, for the rows of each class given apart."""
+    if len(groups) < 2:
+        raise InputError("f_oneway compares groups, so it needs at least two.")
+    parts = [read_matrix(group, ACCEPTS._replace(vector=True))[0] for group in groups]
+    if len({part.shape[1] for part in parts}) > 1:
+        raise InputError("The groups of f_oneway must have the same number of columns.")
+    sparse = not all(isinstance(part, np.ndarray) for part in parts)
+    X = sp.vstack([sp.csr_array(part) for part in parts]) if sparse else np.vstack(parts)
+    return f_classif(X, np.repeat(np.arange(len(parts)), [part.shape[0] for part in parts]))
+
+
+def chi2(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
+    """The chi-squared statistic of each column's counts against the classes, and its p-value.
+
+    It is NaN for a column of zeros.
+    """
+    from scipy.special import chdtrc
+
+    X, names = read_matrix(X, COUNTS)
+    weights, labels = _classes("chi2", X, y, sample_weight)
+    with naming_bad_cells(X, COUNTS, names):
+        require_in_domain(X, COUNTS, names, "chi2")
+        if weights is not None:
+            require_finite(X)
+        statistic = chi_squared(
+            class_sums(X, labels.codes, len(labels.classes), weights), labels.totals(weights)
+        )
+    return statistic, _in_parts(partial(chdtrc, len(labels.classes) - 1), statistic)
+
+
 def r_regression(
     X: Any, y: Any, *, center: bool = True, force_finite: bool = True, sample_weight: Any = None
 ) -> Floats:
     """Pearson's correlation of each column with y. Where it is undefined it is 0, or else NaN."""
+    check_options(r_regression, {"center": center, "force_finite": force_finite})
     return _correlate(X, y, sample_weight, center, force_finite)[0]
 
 
@@ -47,11 +82,20 @@ def f_regression(
 
     With `force_finite`, an undefined F is 0 and an infinite one is the largest float.
     """
+    check_options(f_regression, {"center": center, "force_finite": force_finite})
     r, rows, weights = _correlate(X, y, sample_weight, center, force_finite)
     freedom = _freedom("f_regression", rows, weights, 1 + center)
     with np.errstate(divide="ignore"):
         f = r**2 / ((1 - r) * (1 + r)) * freedom
     return np.nan_to_num(f) if force_finite else f, _tail(f, 1, freedom)
+
+
+def _classes(test: str, X: Matrix, y: Any, sample_weight: Any) -> tuple[Weights, Labels]:
+    weights = read_weights(sample_weight, X.shape[0])
+    labels = read_labels(y, X.shape[0], weights)
+    if len(labels.classes) < 2:
+        raise InputError(f"{test} compares classes, but y has only one class.")
+    return weights, labels
 
 
 def _correlate(
@@ -74,8 +118,16 @@ def _freedom(test: str, rows: int, weights: Floats | None, used: int) -> float:
 
 
 def _tail(f: Floats, between: float, within: float) -> Floats:
-    from scipy.special import fdtrc  # slow to import, and needed only here
+    from scipy.special import fdtrc  # slow to import
 
-    return np.concatenate(
-        map_ranges(lambda a, b: fdtrc(between, within, f[a:b]), f.size, 150 * f.size)
-    )
+    return _in_parts(partial(fdtrc, between, within), f)
+
+
+def _in_parts(tail: Callable[..., Any], values: Floats) -> Floats:
+    """Many columns of sparse counts share a statistic, and a tail is slow, so each
+    is found once."""
+    places: Any = slice(None)
+    if values.size > 2000:
+        values, places = np.unique(values, return_inverse=True)
+    parts = map_ranges(lambda a, b: tail(values[a:b]), values.size, 150 * values.size)
+    return np.asarray(np.concatenate(parts)[places])

@@ -1,97 +1,175 @@
-"""Selectors that score each column on its own."""
+"""Selectors that keep the columns whose own scores pass a rule."""
 
+import math
 import warnings
-from collections.abc import Callable
 from dataclasses import field
-from typing import Annotated, Any, Literal
+from fractions import Fraction as Ratio
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from annotated_types import Ge
+from annotated_types import Ge, Le
 
-from core.base.declaration import estimator, fitted
-from core.base.errors import InputError
-from core.base.inputs import Accepts
-from core.base.targets import Weights, weight_argument
-from core.feature_selection.scores import ACCEPTS, f_classif, f_regression, r_regression
-from core.numerics.arrays import Floats, Indices, Mask, Matrix
-from core.numerics.finite import require_finite
-from core.numerics.statistics import class_statistics
-from core.roles.transformers import Selector
+from core.base.constraints import constraint
+from core.base.declaration import Fraction, NonNegative, estimator, fitted
+from core.base.errors import ParameterError
+from core.base.table import shown
+from core.base.targets import Weights
+from core.feature_selection.scores import f_classif, r_regression
+from core.feature_selection.scoring import INFORMATION, Filter, ScoreFunction, bare
+from core.numerics.arrays import Indices, Mask, Matrix
+from core.roles.transformers import Findings, ranks_from
 
-_SCORE_FUNCTIONS: dict[str, Callable[..., Any]] = {
-    function.__name__: function for function in (f_classif, f_regression, r_regression)
-}
-ScoreName: Any = Literal[tuple(_SCORE_FUNCTIONS)]
+Mode: TypeAlias = Literal["percentile", "k_best", "fpr", "fdr", "fwe"]
+Count: TypeAlias = Annotated[int, Ge(0)] | Literal["all"]
+Percentage: TypeAlias = Annotated[float, Ge(0), Le(100)]
+
+_BY_SCORE: dict[str, Any] = {"percentile": Percentage, "k_best": Count}
 
 
 @estimator
-class UnivariateFilter(Selector):
-    """A subclass chooses from `scores_`, `pvalues_` or `ranking_`."""
+class UnivariateFilter(Filter):
+    """A subclass writes `_rule`."""
 
-    score_func: ScoreName | Callable[..., Any] = field(default=f_classif, kw_only=False)
-    """The score of a column: f_classif for labels, f_regression or r_regression for numbers."""
+    score_func: ScoreFunction = field(default=f_classif, kw_only=False)
+    """The score of a column. For labels: f_classif, chi2 or mutual_info_classif. For a number:
+    f_regression, r_regression or mutual_info_regression."""
 
-    scores_: Floats = fitted()
-    """The score of each column."""
-    pvalues_: Floats | None = fitted()
-    """The p-value of each column, if the score has one."""
     ranking_: Indices = fitted()
-    """The place of each column, from 1 for the best. Of equal scores, the later column leads."""
+    """The place of each column, from 1 for the best. Of equal scores the later column leads, but
+    under a percentile the earlier."""
 
-    _checks_values = True
+    def check_params(self) -> None:
+        super().check_params()
+        if self._rule[0] not in _BY_SCORE and bare(self._function) in (r_regression, *INFORMATION):
+            raise self._lacks_p_values()
+
+    def findings(self) -> Findings:
+        return Findings(self.scores_, self.pvalues_, self.ranking_)
 
     @property
-    def accepts(self) -> Accepts:
-        return ACCEPTS
-
-    @property
-    def needs_target(self) -> bool:
-        return self._function() in _SCORE_FUNCTIONS.values()
-
-    def _function(self) -> Any:
-        given = self.score_func
-        return _SCORE_FUNCTIONS.get(given) if isinstance(given, str) else given
+    def _rule(self) -> tuple[Mode, Any]:
+        raise NotImplementedError
 
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
-        function = self._function()
-        if not self.needs_target:
-            require_finite(X)
-            y = None if y is None else np.asarray(y)
-        try:
-            result = function(X, y, **weight_argument(function, weights))
-        except InputError:
-            require_finite(X)  # a bad cell is reported with its column's name
-            raise
-        scores, p_values = (
-            result if isinstance(result, tuple | list) and np.ndim(result[0]) else (result, None)
-        )
-        scores = np.asarray(scores, np.float64)
-        if scores.shape != (X.shape[1],):
-            raise InputError(f"score_func gave the shape {scores.shape} for {X.shape[1]} columns.")
+        useless, (mode, param) = self._score(self._function, X, y, weights), self._rule
+        if mode not in _BY_SCORE and self.pvalues_ is None:
+            raise self._lacks_p_values()
+        if mode == "k_best" and param != "all" and param > X.shape[1]:
+            warnings.warn(f"k={param}, but X has {X.shape[1]} columns: all are kept.", stacklevel=4)
+        places = np.arange(useless.size)[:: 1 if mode == "percentile" else -1]
+        keys = np.where(useless, np.nan, -self.scores_)[places]  # NaN sorts last
+        self.ranking_ = ranks_from(places[np.argsort(keys, kind="stable")], places.size)
 
-        # A constant column scores NaN or 0, and 0 would beat a negative correlation.
-        useless, suspects = np.isnan(scores), np.flatnonzero(scores == 0)
-        if suspects.size:
-            useless[suspects] = class_statistics(X[:, suspects], weights=weights).squares[0] == 0
-        worst_first = np.lexsort((np.where(useless, 0, scores), ~useless))
-        self.scores_, self.pvalues_ = scores, None if p_values is None else np.asarray(p_values)
-        self.ranking_ = np.empty(scores.size, np.intp)
-        self.ranking_[worst_first] = np.arange(scores.size, 0, -1)
+    def _support(self) -> Mask:
+        (mode, param), width = self._rule, self.ranking_.size
+        if mode == "k_best":
+            return self.ranking_ <= (width if param == "all" else min(int(param), width))
+        if mode == "percentile":
+            return self.ranking_ <= self._above_percentile(Ratio(str(param)) / 100)
+        assert self.pvalues_ is not None
+        if mode != "fdr":
+            return self.pvalues_ < float(param if mode == "fpr" else param / width)
+        ordered = np.sort(self.pvalues_)
+        passed = ordered[ordered <= param / width * np.arange(1, width + 1)]
+        return self.pvalues_ <= float(passed.max(initial=-1))
+
+    def _above_percentile(self, share: Ratio) -> int:
+        """How many columns are above the percentile or, up to their share, equal to it."""
+        width = self.ranking_.size
+        ordered = np.empty(width)
+        ordered[self.ranking_ - 1] = np.where(np.isnan(self.scores_), -np.inf, self.scores_)
+        place = (width - 1) * share
+        upper, lower = ordered[math.floor(place)], ordered[math.ceil(place)]
+        if upper != lower:
+            return math.ceil(place)
+        equal = np.flatnonzero(ordered == upper)
+        return int(min(max(math.floor(width * share), equal[0]), equal[-1] + 1))
+
+    def _lacks_p_values(self) -> ParameterError:
+        name = getattr(bare(self._function), "__name__", "this one")
+        return ParameterError(
+            f"{type(self).__name__}: score_func must give p-values, and {name} gives none. Use "
+            "f_classif, f_regression or chi2, or SelectKBest."
+        )
 
 
 @estimator
 class SelectKBest(UnivariateFilter):
     """Keeps the columns with the highest scores."""
 
-    k: Annotated[int, Ge(0)] | Literal["all"] = 10
+    k: Count = 10
     """How many columns to keep."""
 
-    def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
-        super()._fit(X, y, weights)
-        if self.k != "all" and self.k > X.shape[1]:
-            warnings.warn(
-                f"k={self.k}, but X has {X.shape[1]} columns: all are kept.", stacklevel=4
+    @property
+    def _rule(self) -> tuple[Mode, Any]:
+        return "k_best", self.k
+
+
+@estimator
+class SelectPercentile(UnivariateFilter):
+    """Keeps a share of the columns, those with the highest scores."""
+
+    percentile: Percentage = 10
+    """The percentage of the columns to keep."""
+
+    @property
+    def _rule(self) -> tuple[Mode, Any]:
+        return "percentile", self.percentile
+
+
+@estimator
+class SelectFpr(UnivariateFilter):
+    """Keeps the columns whose p-value is below a level, which bounds the false positive rate."""
+
+    alpha: Fraction = 0.05
+    """The share of useless columns that may be expected to pass."""
+
+    @property
+    def _rule(self) -> tuple[Mode, Any]:
+        return "fpr", self.alpha
+
+
+@estimator
+class SelectFdr(UnivariateFilter):
+    """Keeps columns by Benjamini and Hochberg's rule, which bounds the false discovery rate."""
+
+    alpha: Fraction = 0.05
+    """The share of the kept columns that may be expected to be useless."""
+
+    @property
+    def _rule(self) -> tuple[Mode, Any]:
+        return "fdr", self.alpha
+
+
+@estimator
+class SelectFwe(UnivariateFilter):
+    """Keeps columns by Bonferroni's rule, which bounds the family-wise error rate."""
+
+    alpha: Fraction = 0.05
+    """The chance that any useless column passes."""
+
+    @property
+    def _rule(self) -> tuple[Mode, Any]:
+        return "fwe", self.alpha
+
+
+@estimator
+class GenericUnivariateSelect(UnivariateFilter):
+    """Any of the other rules, chosen by a parameter so that a search can compare them."""
+
+    mode: Mode = "percentile"
+    """The rule."""
+    param: NonNegative | Literal["all"] = 1e-5
+    """That rule's `percentile`, `k` or `alpha`."""
+
+    def check_params(self) -> None:
+        super().check_params()
+        if not (allowed := constraint(_BY_SCORE.get(self.mode, Fraction))).allows(self.param):
+            raise ParameterError(
+                f"GenericUnivariateSelect: with mode={self.mode!r}, param must be "
+                f"{allowed.wording}; got {shown(self.param)}."
             )
 
-    def _support(self) -> Mask:
-        return self.ranking_ <= (self.ranking_.size if self.k == "all" else self.k)
+    @property
+    def _rule(self) -> tuple[Mode, Any]:
+        return self.mode, self.param

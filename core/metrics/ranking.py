@@ -57,6 +57,16 @@ def brier_score(y: Labels, probabilities: Array, weights: Floats) -> float:
     return float(mean / 2 if len(y.classes) == 2 else mean)
 
 
+def roc_curve(positive: Mask, scores: Array, weights: Floats, points: int) -> tuple[Floats, Floats]:
+    """The false and the true positive rates, at up to that many points spread evenly along it."""
+    hits, misses = (
+        np.cumsum(np.append(0, part)) for part in _by_falling_score(positive, scores, weights)
+    )
+    hits, misses = hits / hits[-1], misses / misses[-1]
+    kept = np.unique(np.searchsorted(hits + misses, np.linspace(0, 2, points)))
+    return misses[kept], hits[kept]
+
+
 def _by_falling_score(positive: Mask, scores: Array, weights: Floats) -> tuple[Array, Array]:
     """The weight of the positive and of the negative rows at each distinct score."""
     groups = np.unique(-scores, return_inverse=True)[1]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -70,6 +70,34 @@ class Scorer:
         """Whether margins will not do."""
         return getattr(self.measure, "func", None) is _of_probabilities
 
+    @property
+    def needs_margins(self) -> bool:
+        """Whether it ranks the rows by `decision_function`, where a model has one."""
+        return getattr(self.measure, "func", None) is _of_scores
+
+    def check(self, model: Any, roles: set[str], classes: Array | None) -> None:
+        """Refuse a model, not yet fitted, that it will not be able to score on these classes."""
+        name, kind = self.name, type(model).__name__
+        if self.needs_classes and "classifier" not in roles:
+            raise ParameterError(f"The scorer {name!r} needs a classifier, and {kind} is not one.")
+        ranks = self.needs_margins and hasattr(model, "decision_function")
+        needs = self.needs_probabilities or (self.needs_margins and not ranks)
+        if needs and not hasattr(model, "predict_proba"):
+            raise ParameterError(
+                f"The scorer {name!r} needs probabilities, but this {kind} has no "
+                "predict_proba. Put the classifier into a CalibratedClassifierCV."
+            )
+        if classes is None:
+            return
+        if not self.needs_classes and classes.dtype.kind not in "fiub":
+            raise ParameterError(f"The scorer {name!r} needs numbers, but the labels are text.")
+        if len(classes) > 2 and name in (*_OVERLAPS, "roc_auc"):
+            others = [other for other in _SCORERS if other.startswith(f"{name}_")]
+            raise ParameterError(
+                f"The scorer {name!r} needs two classes, not {len(classes)}; use one of "
+                f"{', '.join(others)}."
+            )
+
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         return self.score(Trial(estimator, X, y_true, sample_weight))
 
@@ -106,6 +134,7 @@ def _of_errors(measure: Callable[[Errors], float], trial: Trial) -> float:
     return over_targets(measure, trial.y, trial.predictions, trial.sample_weight)
 
 
+_OVERLAPS = ("precision", "recall", "f1", "jaccard")
 _AVERAGES: dict[str, classification.Average] = {
     "": "binary",
     "_micro": "micro",
@@ -118,7 +147,7 @@ _FOR_CLASSES = {
     "matthews_corrcoef": partial(_of_labels, classification.matthews_correlation),
     **{
         measure + suffix: partial(_of_overlap, measure, average)
-        for measure in ("precision", "recall", "f1", "jaccard")
+        for measure in _OVERLAPS
         for suffix, average in _AVERAGES.items()
     },
     "roc_auc": partial(_of_scores, ranking.roc_auc),
@@ -140,6 +169,9 @@ _SCORERS = {name: Scorer(name, measure) for name, measure in _FOR_CLASSES.items(
     name: Scorer(name, partial(_of_errors, measure), False)
     for name, measure in _FOR_NUMBERS.items()
 }
+
+
+ScorerName: Any = Literal[tuple(sorted(_SCORERS))]
 
 
 def get_scorer_names() -> list[str]:

@@ -1,24 +1,37 @@
 """What a `cv` parameter stands for."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Protocol, TypeAlias, runtime_checkable
+from typing import Annotated, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
 from core.base.constraints import Worded
 from core.base.errors import InputError, ParameterError
+from core.base.nested import is_ours, roles_of, target_roles_of
 from core.base.rows import count_rows, take_rows
-from core.base.targets import Weights, weighted_rows
+from core.base.table import shown
+from core.base.targets import (
+    Labels,
+    Weights,
+    read_labels,
+    read_number_columns,
+    read_numbers,
+    read_vector,
+    weighted_rows,
+)
 from core.model_selection.splitters import (
     FoldCount,
     GroupKFold,
     KFold,
+    Partition,
     Split,
     Splitter,
     StratifiedGroupKFold,
     StratifiedKFold,
+    TimeSeriesSplit,
 )
-from core.numerics.arrays import Indices
+from core.numerics.arrays import Array, Indices, Mask
+from core.roles.semi_supervised import read_partial_labels
 
 
 @runtime_checkable
@@ -38,12 +51,38 @@ Folds: TypeAlias = Annotated[
     Worded("an integer of at least 2, a splitter, or a list of (training rows, test rows)"),
 ]
 
-_DEFAULTS = {
-    (False, False): KFold,
-    (False, True): GroupKFold,
-    (True, False): StratifiedKFold,
-    (True, True): StratifiedGroupKFold,
-}
+
+class Target(NamedTuple):
+    """y, as the parts of a validation need it."""
+
+    y: Any
+    """What the model is fitted on."""
+    truth: Any
+    """What it is scored against."""
+    strata: Any
+    """What the splitter gets."""
+    classes: Array | None = None
+    labelled: Mask | None = None
+    """For a semi-supervised model, the rows that can be scored."""
+
+    @classmethod
+    def of(cls, model: Any, y: Any, rows: int, weights: Weights) -> "Target":
+        """Check y once for all folds, if it is for one of our models or is a
+        classifier's labels."""
+        roles = target_roles_of(model)
+        if "semi_supervised" in roles:
+            classes, codes = read_partial_labels(y, rows, weights)
+            return cls(y, classes[codes], codes, classes, codes >= 0)
+        if "classifier" in roles and (is_ours(model) or np.ndim(y) == 1):
+            labels = read_vector(y, rows, "y")
+            classes = read_labels(labels, rows, weights).classes
+            y = labels if is_ours(model) else y
+            return cls(y, y, y, classes if "classifier" in roles_of(model) else None)
+        if "regressor" in roles and is_ours(model):
+            y = (read_number_columns if model.takes_several_targets else read_numbers)(y, rows)
+        elif y is not None and count_rows(y) != rows:
+            raise InputError(f"y has {count_rows(y)} values for {rows} rows.")
+        return cls(y, y, y)
 
 
 def splits_of(
@@ -53,7 +92,7 @@ def splits_of(
     rows = count_rows(X)
     kept = weighted_rows(rows, weights)[0]
     if cv is None or isinstance(cv, int | np.integer):
-        cv = _DEFAULTS[stratified, groups is not None](int(cv or 5))
+        cv = default_splitter(stratified, groups is not None)(int(cv or 5))
     check_groups_are_used(cv, groups is not None)
     if isinstance(cv, Splitter) and kept.size < rows:
         found = cv.split(*(take_rows(values, kept) for values in (X, y, groups)))
@@ -70,6 +109,37 @@ def splits_of(
     return splits
 
 
+def check_folds(cv: Any, model: Any, X: Any, y: Any, weights: Weights, groups: Any) -> Target:
+    """Refuse folds that cannot be made for a model, or that would leave a class untested."""
+    target = Target.of(model, y, count_rows(X), weights)
+    stratified = target.classes is not None
+    if stratified and not isinstance(cv, KFold | GroupKFold | TimeSeriesSplit):
+        read = read_labels if target.labelled is None else read_partial_labels
+        require_class_in_each_fold(cv, read(target.y, count_rows(X), weights), weights)
+    splits_of(cv, X, target.strata, weights, groups, stratified)
+    return target
+
+
+def default_splitter(stratified: bool, grouped: bool) -> type[Partition]:
+    """What a number of folds stands for."""
+    if grouped:
+        return StratifiedGroupKFold if stratified else GroupKFold
+    return StratifiedKFold if stratified else KFold
+
+
+def require_class_in_each_fold(cv: Any, labels: Labels, weights: Weights) -> None:
+    """Refuse a class that is too small for stratified folds. A row with the code -1
+    has no class."""
+    folds = _count(cv)
+    counted = labels.codes >= 0 if weights is None else (labels.codes >= 0) & (weights > 0)
+    sizes = np.bincount(labels.codes[counted], minlength=len(labels.classes))
+    if folds and sizes.min() < folds:
+        raise InputError(
+            f"Class {shown(labels.classes[sizes.argmin()])} has {sizes.min()} row(s), fewer than "
+            f"the {folds} folds. Lower cv, or leave the class out."
+        )
+
+
 def check_groups_are_used(cv: Any, has_groups: bool) -> None:
     """Refuse groups with one of our splitters that would let them leak across folds."""
     if has_groups and not getattr(cv, "uses_groups", True):
@@ -77,6 +147,16 @@ def check_groups_are_used(cv: Any, has_groups: bool) -> None:
             f"There are groups, but {type(cv).__name__} ignores them: use GroupKFold, "
             "StratifiedGroupKFold or a number of folds."
         )
+
+
+def training_rows(cv: Any, rows: int) -> int:
+    """About how many rows the largest training part has, or fewer."""
+    return rows - rows // (_count(cv) or 2)
+
+
+def _count(cv: Any) -> int | None:
+    folds = 5 if cv is None else getattr(cv, "n_splits", cv)
+    return int(folds) if isinstance(folds, int | np.integer) else None
 
 
 def _positions(given: Any, rows: int) -> Indices:

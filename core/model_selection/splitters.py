@@ -44,7 +44,10 @@ class Splitter:
         found = factorise(read_vector(groups, rows, "groups")) if self.uses_groups else None
         count, what = (rows, "rows") if found is None else (len(found.classes), "groups")
         if self.n_splits > count:
-            raise InputError(f"{name}: n_splits={self.n_splits} is more than the {count} {what}.")
+            raise InputError(
+                f"{name}: n_splits={self.n_splits} is more than the {count} {what} "
+                f"(n_samples={rows})."
+            )
         return self._splits(rows, y, found)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:

@@ -71,7 +71,8 @@ class CategoricalNB(DiscreteNB):
         sizes = np.maximum(np.maximum(largest_codes(X, weights) + 1, least), earlier)
         if sizes.sum() * classes > _MOST_COUNTS:
             raise InputError(
-                f"Column {sizes.argmax()} (counting from 0) has codes up to {sizes.max() - 1:.0f}, "
+                f"Column {sizes.argmax()} (counting from 0) has codes up to "
+                f"{sizes.max() - 1:.12g}, "
                 f"which takes more than {_MOST_COUNTS:,} counts. Number its categories 0, 1, 2 …"
             )
         return np.asarray(sizes, np.intp)

@@ -35,6 +35,15 @@ def class_sums(X: Matrix, codes: Indices, classes: int, weights: Floats | None) 
     return total
 
 
+def chi_squared(sums: Floats, totals: Floats) -> Floats:
+    """Pearson's statistic of each column of class sums, against the classes' shares of the rows."""
+    out: Floats = sums.sum(axis=0)
+    _departures(sums, totals / totals.sum(), out, departures := np.zeros(out.size))
+    with np.errstate(invalid="ignore"):
+        out *= departures * (departures > 1e-26)  # less than that is rounding
+    return out
+
+
 def to_flags(X: Matrix, threshold: float) -> Matrix:
     """1 where a value is on the other side of the threshold from 0, so that sparse stays sparse."""
     values = X if isinstance(X, np.ndarray) else X.data
@@ -92,6 +101,13 @@ class CategoryScores(Scores):
         logs = np.empty((stop - start, self._levels.size))
         _look_up(X[start:stop], self._starts, self._table, self._levels, logs)
         return logs if logs.shape[1] == self.classes else rule_out(logs, kind)
+
+
+@compiled
+def _departures(sums: Floats, shares: Floats, whole: Floats, out: Floats) -> None:
+    for c in range(shares.size):
+        for j in range(out.size):
+            out[j] += (sums[c, j] / whole[j] - shares[c]) ** 2 / shares[c]
 
 
 @compiled

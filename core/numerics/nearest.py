@@ -35,13 +35,18 @@ class Nearest:
         self._basis, self._power = basis, power
         count, width = basis.shape
         self._tree: Any = None
+        self._unit = 1.0
         worth_a_tree = (
             isinstance(basis, np.ndarray) and power != ANGLE and count > 12 * 2.5 ** min(width, 99)
         )
         if worth_a_tree or power not in (ANGLE, 1, 2):
             from scipy.spatial import cKDTree
 
-            self._tree = cKDTree(to_dense(basis), balanced_tree=False)
+            rows = to_dense(basis)
+            if power not in (1, 2, np.inf):  # a high power of a difference would leave the doubles
+                self._unit = np.ldexp(1.0, np.frexp(np.ptp(rows / 2, axis=0).max())[1])
+                rows = rows / self._unit
+            self._tree = cKDTree(rows, balanced_tree=False)
         else:
             kind = COSINE if power == ANGLE else RBF if power == 2 else LAPLACIAN
             self._tiles = _Tiles(Kernel(kind, logarithm=True), basis)
@@ -56,8 +61,10 @@ class Nearest:
             if self._tree is None:
                 distances[start:stop], places[start:stop] = self._by_tiles(block, count)
             else:
-                found = self._tree.query(to_dense(block), range(1, count + 1), p=self._power)
-                distances[start:stop], places[start:stop] = found
+                found = self._tree.query(
+                    to_dense(block) / self._unit, range(1, count + 1), p=self._power
+                )
+                distances[start:stop], places[start:stop] = found[0] * self._unit, found[1]
 
         each = (
             self._tiles.row_cost if self._tree is None else 300 * count * 1.5 ** min(X.shape[1], 20)

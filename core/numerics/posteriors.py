@@ -62,6 +62,19 @@ class Scores:
         raise NotImplementedError
 
 
+class GivenScores(Scores):
+    """Takes the rows themselves for the scores."""
+
+    def __init__(self, classes: int) -> None:
+        self.classes = classes
+
+    def _cost(self, X: Matrix) -> float:
+        return 0.0
+
+    def _logs(self, X: Matrix, start: int, stop: int, kind: int) -> Floats:
+        return np.array(X[start:stop], np.float64)
+
+
 class LinearScores(Scores):
     """`(prepare(X) - centre) @ weights + levels`, with a column of weights for each class.
 

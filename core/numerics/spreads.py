@@ -24,6 +24,13 @@ class Spread(NamedTuple):
     powers: Floats | None
     """If fourth moments are kept, the same for the longer rows `[a, a ** 2, 1]`."""
 
+    def of_columns(self, columns: Indices) -> "Spread":
+        """The spread of some of the columns."""
+        root, longer = compressed([self.root[:, columns]]), self.powers
+        if longer is not None:
+            longer = longer[:, np.concatenate((columns, self.root.shape[1] + columns, [-1]))]
+        return Spread(root, longer)
+
     def fourth(self, scales: Floats) -> float:
         """The weighted sum of the fourth powers of the lengths of `a / scales`."""
         assert self.powers is not None

@@ -51,6 +51,10 @@ class ClassStatistics(NamedTuple):
         _merge(cells, other.cells)
         return ClassStatistics(cells)
 
+    def of_columns(self, columns: Indices) -> "ClassStatistics":
+        """The statistics of some of the columns."""
+        return ClassStatistics(self.cells.take(columns, axis=2))
+
     def pooled(self) -> "ClassStatistics":
         """The statistics of all classes as one."""
         cells = np.zeros((4, 1, self.cells.shape[2]))
@@ -152,6 +156,13 @@ def column_range(X: Array, weights: Floats | None = None) -> Floats:
     if (low == -np.inf).any() or (high == np.inf).any():
         raise NonFiniteError
     return np.where(low <= high, [low, high], np.nan)
+
+
+def constant_columns(X: Matrix, weights: Floats | None) -> Mask:
+    """Where the rows that have weight all hold one value, or all hold none."""
+    moments = class_statistics(X, weights=weights, allow_nan=True)
+    held, total = moments.weight[0], X.shape[0] if weights is None else weights.sum()
+    return np.asarray((moments.squares[0] == 0) & ((held == 0) | (held > total * (1 - 1e-12))))
 
 
 def is_rounding(spread: Floats, level: Floats) -> Mask:

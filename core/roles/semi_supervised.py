@@ -1,5 +1,6 @@
 """The role of a classifier that takes rows without a label."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -55,13 +56,19 @@ def _as_cells(y: Any) -> Array | None:
 
 
 def _gaps(cells: Array) -> Mask:
-    if cells.dtype.kind == "U" and "-1" in cells:
+    if cells.dtype.kind in "UO" and "-1" in {cell for cell in cells.tolist() if type(cell) is str}:
         raise InputError(
             "y holds the text '-1'. Mark a row without a label by None or by the number -1, "
             "in a list or in an array of objects."
         )
     if cells.dtype.kind == "O":
-        return np.array([cell is None or cell != cell or cell == -1 for cell in cells], bool)
+        return np.array(list(map(_is_gap, cells)), bool)
     return (
         (cells == -1) | np.isnan(cells) if cells.dtype.kind in "fi" else np.zeros(cells.size, bool)
     )
+
+
+def _is_gap(cell: Any) -> bool:
+    if isinstance(cell, Real):
+        return bool(cell != cell or cell == -1)
+    return cell is None or type(cell).__name__ == "NAType"  # pandas' NA has no truth value

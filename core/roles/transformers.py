@@ -1,15 +1,16 @@
 """The roles that turn one table into another."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from core.base.declaration import derived, estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
+from core.base.notices import notify
 from core.base.sklearn_protocol import configured_output
 from core.base.table import default_names
-from core.numerics.arrays import Array, Indices, Mask, Matrix
+from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix
 from core.numerics.columns import take_columns
 from core.numerics.finite import require_finite
 
@@ -87,6 +88,24 @@ class Transformer(Estimator):
         return twin
 
 
+class Findings(NamedTuple):
+    """What a selector has found out about each column, as far as it has."""
+
+    scores: Floats | None = None
+    p_values: Floats | None = None
+    ranks: Indices | None = None
+    """From 1 for the best; 0 for a column that has no rank."""
+    curve: dict[str, Array] | None = None
+    """`mean_test_score` and `std_test_score`, against a rising `n_features`."""
+
+
+def ranks_from(best_first: Indices, width: int) -> Indices:
+    """The rank of each column, from the positions of some or all of them in order."""
+    ranks = np.zeros(width, np.intp)
+    ranks[best_first] = np.arange(1, best_first.size + 1)
+    return ranks
+
+
 @estimator
 class Selector(Transformer):
     """A transformer that keeps some columns. A subclass writes `_support`."""
@@ -98,6 +117,10 @@ class Selector(Transformer):
         self._require_fitted()
         mask = self._support()
         return np.flatnonzero(mask) if indices else mask
+
+    def findings(self) -> Findings:
+        """What the choice rests on."""
+        raise NotImplementedError
 
     def inverse_transform(self, X: Any) -> Matrix:
         """The rows at their first width, with zeros in the dropped columns."""
@@ -114,6 +137,8 @@ class Selector(Transformer):
         raise NotImplementedError
 
     def _transform(self, X: Matrix) -> Matrix:
+        if not self._kept.size:
+            notify("No features were selected: the rule is too strict for this data.")
         return take_columns(X, self._kept, self.accepts.missing)
 
     def _widen(self, X: Matrix) -> Matrix:

@@ -1,6 +1,7 @@
 """The role of an estimator that is built round another."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from core.base.declaration import derived, estimator
@@ -10,6 +11,19 @@ from core.base.nested import accepts_of, checked_matrix, is_frozen, is_ours
 from core.base.rows import count_rows
 
 T = TypeVar("T")
+
+
+def delegated(name: str) -> Any:
+    """A method that an estimator has exactly when its `_delegate` does. `_pass_on`
+    makes the call."""
+
+    def bind(self: Any) -> Any:
+        getattr(self._delegate, name)
+        method: Any = partial(self._pass_on, name)
+        method.__name__ = name  # scikit-learn's scorers read it
+        return method
+
+    return property(bind, doc=f"`{name}` of the fitted model inside.")
 
 
 @estimator

@@ -11,28 +11,13 @@ from annotated_types import Ge, Lt
 from core.base import progress
 from core.base.declaration import LOCAL, estimator, fitted
 from core.base.errors import ParameterError
-from core.base.nested import Fitter, Inner, against
+from core.base.nested import Fitter, Inner, against, target_roles_of
 from core.base.rows import count_rows, take_rows
 from core.base.table import Column, shown
 from core.base.targets import Labels, read_vector, read_weights
 from core.numerics.arrays import Array, Floats, Indices
 from core.roles.semi_supervised import SemiSupervised, read_partial_labels
-from core.roles.wrappers import Wrapper
-
-
-def _inner_method(name: str) -> Any:
-    """A method that it has exactly when its classifier does."""
-
-    def bind(self: "SelfTrainingClassifier") -> Any:
-        getattr(vars(self).get("estimator_", self.estimator), name)
-
-        def method(X: Any) -> Any:
-            return self._ask(lambda X: getattr(self.estimator_, name)(against(X, self._columns)), X)
-
-        method.__name__ = name  # scikit-learn's scorers read it
-        return method
-
-    return property(bind, doc=f"`{name}` of the fitted classifier.")
+from core.roles.wrappers import Wrapper, delegated
 
 
 @estimator
@@ -64,10 +49,10 @@ class SelfTrainingClassifier(Wrapper, SemiSupervised):
     """Why it stopped: "all_labeled", "no_change" or "max_iter"."""
     _columns: Indices | None = fitted()
 
-    predict = _inner_method("predict")
-    predict_proba = _inner_method("predict_proba")
-    predict_log_proba = _inner_method("predict_log_proba")
-    decision_function = _inner_method("decision_function")
+    predict = delegated("predict")
+    predict_proba = delegated("predict_proba")
+    predict_log_proba = delegated("predict_log_proba")
+    decision_function = delegated("decision_function")
 
     def check_params(self) -> None:
         super().check_params()
@@ -92,7 +77,10 @@ class SelfTrainingClassifier(Wrapper, SemiSupervised):
             warnings.warn("Every row has a label, so there is nothing to add.", stacklevel=2)
 
         def fit(train: Indices) -> Any:
-            return Fitter(self.estimator, X, classes[codes], weights, groups, params).fit(train)
+            given: Any = classes[codes]
+            if "semi_supervised" in target_roles_of(self.estimator) and -1 in classes.tolist():
+                given = Column.from_array(given)  # in which -1 is a label
+            return Fitter(self.estimator, X, given, weights, groups, params).fit(train)
 
         for done in itertools.count():
             train, waiting = np.flatnonzero(codes >= 0), np.flatnonzero((codes < 0) & (usable > 0))
@@ -134,6 +122,13 @@ class SelfTrainingClassifier(Wrapper, SemiSupervised):
     @property
     def _base(self) -> Any:
         return self.estimator
+
+    @property
+    def _delegate(self) -> Any:
+        return vars(self).get("estimator_", self.estimator)
+
+    def _pass_on(self, name: str, X: Any) -> Any:
+        return self._ask(lambda X: getattr(self.estimator_, name)(against(X, self._columns)), X)
 
     def _fraction(self, done: int) -> float:
         return done / (done + 10) if self.max_iter is None else done / (self.max_iter + 1)

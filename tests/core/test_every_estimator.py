@@ -76,7 +76,7 @@ def test_use_before_fit_is_refused(model):
 def test_zero_weight_equals_deleting_the_row(model):
     X, y = data_for(model)
     weights = (np.random.default_rng(1).random(len(X)) > 0.3) * 1.0
-    if "regressor" not in model.roles:
+    if "regressor" not in model.target_roles:
         weights[y == 0] = 0
     kept = weights > 0
     wild = np.where(kept[:, None], X, X * 1e7 + 1e9)
@@ -108,6 +108,8 @@ def ignores_a_shift(model):
     """The rest are held to exact arithmetic on shifted columns in their own files."""
     if isinstance(model, core.CalibratedClassifierCV):
         return ignores_a_shift(model.estimator or core.LinearSVC())
+    if model.accepts.least is not None:
+        return False
     if isinstance(model, core.KernelRidge):
         return model.kernel != "linear" or model.fit_intercept
     if type(model).__name__.endswith(("Sampler", "Sketch")) or hasattr(model, "force_alpha"):
@@ -118,8 +120,14 @@ def ignores_a_shift(model):
 def in_unit(model, unit):
     """The estimator that is to X times the unit what this one is to X, or None if there is none."""
     name, params = type(model).__name__, model.get_params(deep=False)
-    if name == "CalibratedClassifierCV":
+    if name == "GridSearchCV":
+        changes = {"param_grid": {"C": [C / unit**2 for C in model.param_grid["C"]]}}
+    elif name == "CalibratedClassifierCV" or "importance_getter" in params or "direction" in params:
         changes = {"estimator": in_unit(model.estimator or core.LinearSVC(), unit)}
+    elif name in ("Ridge", "Lasso"):
+        changes = {"alpha": model.alpha * unit ** (2 if name == "Ridge" else 1)}
+    elif name == "ElasticNet":
+        return None  # its l1_ratio would round to 0 or 1; Lasso stands for it
     elif name in (
         "SkewedChi2Sampler",
         "AdditiveChi2Sampler",
@@ -155,7 +163,9 @@ def test_a_large_offset_loses_nothing(model):
         plain = fit_and_ask(model, X, y)
         if "selector" in model.roles:
             shifted["transform"] -= offset[core.clone(model).fit(X, y).get_support()]
-        if getattr(model, "solver", None) == "eigen" or getattr(model, "l1_ratio", 0):
+        if getattr(model, "solver", None) == "eigen" or (
+            getattr(model, "l1_ratio", 0) and hasattr(model, "C")
+        ):
             for each in (shifted, plain):  # these are taken from 0, and so move with the data
                 each["decision_function"] -= each["decision_function"][:, :1].copy()
                 if "transform" in each:
@@ -181,6 +191,8 @@ def test_answers_are_finite_far_from_the_data(model):
         model.set_params(out_of_bounds="clip")
     X, y = data_for(model)
     far = fit_and_ask(model, X, y, None, np.vstack([X * 1e6, X * 1e140]))
+    if isinstance(model, core.RandomForestClassifier):  # a class may truly get no vote
+        del far["predict_log_proba"]
     assert all(np.isfinite(values).all() for values in far.values())
     if "predict_proba" in far:
         np.testing.assert_allclose(far["predict_proba"].sum(axis=1), 1)
@@ -219,7 +231,7 @@ def test_single_precision_stays_single(model):
 @only(lambda model: hasattr(model, "partial_fit"))
 def test_batches_equal_one_fit(model):
     X, y = data_for(model)
-    extra = {"classes": np.unique(y)} if "classifier" in model.roles else {}
+    extra = {"classes": np.unique(y)} if "classifier" in model.target_roles else {}
     whole = fit_and_ask(model, X, y)
     for rows in np.split(np.arange(len(X)), [1, 2, 3, 40, 41]):
         model.partial_fit(X[rows], y[rows], **extra)
@@ -250,7 +262,8 @@ def test_a_bad_cell_is_refused_by_row_and_column(model, bad):
     spoilt = clean.astype(object) if bad == "oops" else clean.copy()
     spoilt.iloc[17, -1] = bad
     if bad is np.nan and model.accepts.missing:
-        assert np.isnan(model.fit_transform(spoilt, y)).sum() == 1
+        found = fit_and_ask(model, spoilt, y)
+        assert sum(np.isnan(values).sum() for values in found.values()) == ("transform" in found)
         return
     place = rf"row 17 .*column '{clean.columns[-1]}'"
     with pytest.raises(core.InputError, match=place):
@@ -269,6 +282,8 @@ def test_a_nonsense_weight_is_refused(model, bad):
 def test_a_nonsense_parameter_is_refused_by_name(model):
     for parameter in parameters(type(model)):
         for bad in (object(), np.nan, "nonsense"):
+            if parameter.name == "error_score" and bad is np.nan:
+                continue
             with pytest.raises(ValueError, match=parameter.name):
                 core.clone(model).set_params(**{parameter.name: bad}).fit(*data_for(model))
 
@@ -278,7 +293,7 @@ def test_a_fit_that_fails_leaves_the_estimator_as_it_was(model, monkeypatch):
     expected = answers(model.fit(X, y), X)
     monkeypatch.setattr(core.Estimator, "_record_columns", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        model.fit(2 * X[:, :1], y)
+        model.fit(2 * X[:, :3], y)
     assert_same_answers(answers(model, X), expected, tolerance=0)
 
 

@@ -17,10 +17,15 @@ LEFT_OUT = {
     "NuSVC": {"probability"},
     "KNeighborsClassifier": {"metric_params"},
     "LogisticRegression": {"dual", "penalty", "warm_start"},
+    "Lasso": {"warm_start"},
+    "ElasticNet": {"warm_start"},
+    "RandomForestClassifier": {"ccp_alpha", "monotonic_cst", "warm_start"},
+    "RandomForestRegressor": {"ccp_alpha", "monotonic_cst", "warm_start"},
     "Pipeline": {"memory", "transform_input", "verbose"},
 }
 ADDED = {"IsotonicRegression": {"centered"}, "KernelRidge": {"fit_intercept"}}
-OTHER_DEFAULTS = {"GaussianNB": {"var_smoothing"}, "SelectKBest": {"score_func"}}
+OTHER_DEFAULTS = {"GaussianNB": {"var_smoothing"}}
+NAMESAKES = dict(all_estimators())
 
 
 def exemptions(model):
@@ -29,6 +34,13 @@ def exemptions(model):
     if isinstance(model, core.Nystroem):
         checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
         return dict.fromkeys(checks, "a weight is a row's chance to be drawn, and it is drawn once")
+    if type(model).__name__.startswith("RandomForest"):
+        checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+        return dict.fromkeys(checks, "the check shuffles the rows, and so a seed draws others")
+    if isinstance(model, core.Ridge):
+        return {"check_non_transformer_estimators_n_iter": "a direct solution has no steps"}
+    if isinstance(model, core.SelectFromModel) and hasattr(model, "partial_fit"):
+        return {"check_n_features_in_after_fitting": "the check gives partial_fit no classes"}
     same_weights, one_label = (
         "check_sample_weight_equivalence_on_dense_data",
         "check_classifiers_one_label_sample_weights",
@@ -63,23 +75,27 @@ def test_scikit_learns_checks_pass(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", core.ESTIMATORS)
+@pytest.mark.parametrize("name", [name for name in core.ESTIMATORS if name in NAMESAKES])
 def test_parameters_and_defaults_are_those_of_the_namesake(name):
     ours = inspect.signature(core.ESTIMATORS[name]).parameters
-    theirs = inspect.signature(dict(all_estimators())[name]).parameters
+    theirs = inspect.signature(NAMESAKES[name]).parameters
     assert set(theirs) - set(ours) == LEFT_OUT.get(name, set())
     assert set(ours) - set(theirs) == ADDED.get(name, set())
     for key in ours.keys() & theirs.keys() - OTHER_DEFAULTS.get(name, set()):
-        assert (ours[key].default, ours[key].kind) == (theirs[key].default, theirs[key].kind)
+        own, other = (getattr(p.default, "__name__", p.default) for p in (ours[key], theirs[key]))
+        assert own == other or own is other
+        assert ours[key].kind == theirs[key].kind
 
 
-@pytest.mark.parametrize("model", every_estimator()[: len(core.ESTIMATORS)], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [m for m in every_estimator()[: len(core.ESTIMATORS)] if type(m).__name__ in NAMESAKES],
+    ids=repr,
+)
 def test_the_namesakes_methods_and_attributes_exist(model):
     X, y = data_for(model)
     name, params = type(model).__name__, model.get_params(deep=False)
-    theirs = dict(all_estimators())[name](
-        **{k: params[k] for k in params.keys() - ADDED.get(name, set())}
-    )
+    theirs = NAMESAKES[name](**{k: params[k] for k in params.keys() - ADDED.get(name, set())})
     if isinstance(model, core.GaussianNB):
         theirs.set_params(var_smoothing=1e-9)
     public = {name for name in dir(theirs.fit(X, y)) if not name.startswith("_")}
@@ -96,6 +112,10 @@ def test_the_namesakes_methods_and_attributes_exist(model):
         "random_state",
     }
     unused |= {"alpha", "radius", "outputs_2d_", "effective_metric_params_"}
+    if name.startswith("RandomForest"):
+        unused |= {"apply", "decision_path", "estimator", "estimator_params", "estimator_"}
+        unused |= {"estimators_", "estimators_samples_"}
+    unused |= {"path"}
     wanted = public - routing - unused - LEFT_OUT.get(name, set())
     model.fit(X, y)
     assert {name for name in wanted if hasattr(theirs, name) != hasattr(model, name)} == set()

@@ -1,4 +1,4 @@
-"""`{"type", "params"}` to estimators and their schemas, all derived from core's declarations."""
+"""The schema of each estimator, splitter and score function on the wire."""
 
 import inspect
 import json
@@ -19,21 +19,23 @@ from pydantic import (
     create_model,
     model_validator,
 )
+from typing_extensions import TypeAliasType
 
 import core
 from app.errors import InvalidParameter
-from core.base.declaration import LOCAL, REQUIRED, Parameter, descriptions, parameters
-from core.base.nested import Inner
+from core.base.constraints import OR_NAN, Worded
+from core.base.declaration import LOCAL, REQUIRED, Parameter, descriptions, options, parameters
+from core.base.nested import Inner, Wrapped
 from core.base.table import listed, shown
-from core.compose.pipeline import Steps, step_names
+from core.compose.pipeline import Steps
+from core.feature_selection.scoring import SCORE_FUNCTIONS
 from core.model_selection.folds import Folds
 from core.model_selection.splitters import FoldCount
-from core.numerics.arrays import Array
 from core.svm.uncalibrated import Uncalibrated
 
-D = TypeVar("D", bound="_Declared")
+D = TypeVar("D", bound="Declared")
 
-_CLASSES: dict[str, type] = {**core.ESTIMATORS, **core.SPLITTERS}
+CLASSES: dict[str, type] = {**core.ESTIMATORS, **core.SPLITTERS}
 
 
 class _Params(BaseModel):
@@ -47,7 +49,9 @@ class _Params(BaseModel):
     def _known_names(cls, given: Any) -> Any:
         if isinstance(given, dict) and (unknown := [k for k in given if k not in cls.model_fields]):
             known = ", ".join(cls.model_fields)
-            if "probability" in unknown and issubclass(_CLASSES[cls.estimator], Uncalibrated):
+            if "probability" in unknown and issubclass(
+                CLASSES.get(cls.estimator, object), Uncalibrated
+            ):
                 rest = {key: value for key, value in given.items() if key not in unknown}
                 advice = calibration_advice({"type": cls.estimator, "params": rest})
                 raise InvalidParameter(f"{cls.estimator} has no parameter 'probability'. {advice}")
@@ -66,14 +70,16 @@ def _within_json(value: Any) -> Any:
     return float(str(value)) if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
-class _Declared(BaseModel):
+class Declared(BaseModel):
+    """Anything that goes by its type and parameters."""
+
     model_config = ConfigDict(extra="forbid")
 
     type: str
     params: Any = None
 
 
-class Spec(_Declared):
+class Spec(Declared):
     """An estimator on the wire."""
 
     name: str | None = Field(
@@ -81,17 +87,23 @@ class Spec(_Declared):
     )
 
 
-def _wire_type(annotation: Any) -> Any:
+def wire_type(annotation: Any) -> Any:
     """The part of an annotation that JSON can carry, or None."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Callable or annotation is np.random.RandomState:
         return None
+    if origin is Annotated and LOCAL in arguments:
+        return None
+    if origin is Annotated and OR_NAN in arguments:
+        return arguments[0] | None
+    if origin is Annotated and isinstance(arguments[1], Worded):
+        return wire_type(arguments[0])
     if origin in (Union, UnionType):
-        return reduce(operator.or_, filter(None, map(_wire_type, arguments)))
+        return reduce(operator.or_, filter(None, map(wire_type, arguments)))
     if origin is Mapping:
-        return dict.__class_getitem__((str, arguments[1]))
+        return dict.__class_getitem__((str, wire_type(arguments[1])))
     if origin is Sequence:
-        return list.__class_getitem__(arguments[0])
+        return list.__class_getitem__(wire_type(arguments[0]))
     if origin is tuple:  # SDK generators handle a list of fixed length better than a tuple
         size = len(arguments)
         return Annotated[
@@ -100,23 +112,31 @@ def _wire_type(annotation: Any) -> Any:
     return annotation
 
 
-def _field(parameter: Parameter, description: str) -> tuple[Any, Any]:
+def _field(parameter: Parameter, description: str | None) -> tuple[Any, Any]:
     default = getattr(parameter.default, "__name__", parameter.default)
+    default = None if default != default else default
     field = Field(... if default is REQUIRED else default, description=description)
     if parameter.annotation == Steps:
         return list["EstimatorSpec"], field
     if parameter.annotation == Inner:
         return Optional["EstimatorSpec"], field  # a forward reference has no `|`
+    if parameter.annotation == Wrapped:
+        return "EstimatorSpec", field
     if parameter.annotation == Folds:
         return FoldsSpec, field
-    return Annotated[_wire_type(parameter.annotation), SkipValidation], field
+    if parameter.name == "score_func":
+        return _declared_or(FunctionSpec, wire_type(parameter.annotation)), field
+    return Annotated[wire_type(parameter.annotation), SkipValidation], field
 
 
-def _spec_model(name: str, cls: type, base: type[D]) -> type[D]:
+def _spec_model(name: str, cls: Any, base: type[D]) -> type[D]:
+    declared, texts = (
+        (parameters(cls), descriptions(cls)) if name in CLASSES else (options(cls), {})
+    )
     fields: dict[str, Any] = {
-        parameter.name: _field(parameter, descriptions(cls)[parameter.name])
-        for parameter in parameters(cls)
-        if LOCAL not in get_args(parameter.annotation)
+        parameter.name: _field(parameter, texts.get(parameter.name))
+        for parameter in declared
+        if LOCAL not in get_args(parameter.annotation) and parameter.name != "sample_weight"
     }
     params = create_model(f"{name}Params", __base__=_Params, __module__=__name__, **fields)
     params.estimator = name
@@ -130,28 +150,31 @@ def _spec_model(name: str, cls: type, base: type[D]) -> type[D]:
     )
 
 
-def _one_of(models: Iterable[type]) -> Any:
-    return Annotated[reduce(operator.or_, models), Field(discriminator="type")]
+def _one_of(name: str, models: Iterable[type]) -> Any:
+    """The name makes it one schema, however many fields refer to it."""
+    named: Any = TypeAliasType
+    return named(name, Annotated[reduce(operator.or_, models), Field(discriminator="type")])
 
 
-SplitterSpec: Any = _one_of(_spec_model(*item, _Declared) for item in core.SPLITTERS.items())
+def _declared_or(declared: Any, plain: Any) -> Any:
+    return Annotated[
+        Annotated[declared, Tag("spec")] | Annotated[plain, SkipValidation, Tag("plain")],
+        Discriminator(lambda value: "spec" if isinstance(value, dict | BaseModel) else "plain"),
+    ]
+
+
+_SPLITTERS = {name: _spec_model(name, cls, Declared) for name, cls in core.SPLITTERS.items()}
+_FUNCTIONS = {name: _spec_model(name, own, Declared) for name, own in SCORE_FUNCTIONS.items()}
+FunctionSpec: Any = _one_of("FunctionSpec", _FUNCTIONS.values())
 _ListedFolds = list[Annotated[list[list[int]], Field(min_length=2, max_length=2)]]
-FoldsSpec: Any = Annotated[
-    Annotated[SplitterSpec, Tag("splitter")]
-    | Annotated[FoldCount | _ListedFolds | None, SkipValidation, Tag("plain")],
-    Discriminator(lambda value: "splitter" if isinstance(value, dict | BaseModel) else "plain"),
-]
+FoldsSpec: Any = _declared_or(
+    _one_of("SplitterSpec", _SPLITTERS.values()), FoldCount | _ListedFolds | None
+)
 SPECS = {name: _spec_model(name, cls, Spec) for name, cls in core.ESTIMATORS.items()}
-EstimatorSpec: Any = _one_of(SPECS.values())
+EstimatorSpec: Any = _one_of("EstimatorSpec", SPECS.values())
+_EVERY: dict[str, type[Declared]] = {**SPECS, **_SPLITTERS, **_FUNCTIONS}
 for _model in SPECS.values():
     _model.model_rebuild()
-
-
-def build(spec: Spec, labels: Callable[[], Array] | None = None) -> core.Estimator:
-    """The estimator of a spec, checked. `labels` gives what `class_weight`'s keys stand for."""
-    model: core.Estimator = _construct(spec, labels)
-    model.check_params()
-    return model
 
 
 def parse(document: dict[str, Any]) -> Spec:
@@ -159,40 +182,14 @@ def parse(document: dict[str, Any]) -> Spec:
     return SPECS[document["type"]].model_validate(document)
 
 
-def settings_of(spec: Spec) -> dict[str, Any]:
-    """What two specs share if they mean the same estimator, however its defaults are spelled."""
-    model = build(spec)
-    values = {"": model, **model.get_params()}
-    return {key: type(v) if isinstance(v, core.Estimator) else v for key, v in values.items()}
-
-
-def _construct(spec: _Declared, labels: Callable[[], Array] | None) -> Any:
-    cls = _CLASSES[spec.type]
-    given = {key: getattr(spec.params, key) for key in getattr(spec.params, "model_fields_set", ())}
-    for parameter in parameters(cls):
-        value = given.get(parameter.name)
-        if parameter.annotation == Steps:
-            given[parameter.name] = _steps(given[parameter.name], labels)
-        elif isinstance(value, _Declared):
-            given[parameter.name] = _construct(value, labels)
-        elif parameter.name == "class_weight" and isinstance(value, dict) and labels:
-            given[parameter.name] = _by_label(value, labels().tolist())
-    return cls(**given)
-
-
-def _steps(specs: Sequence[Spec], labels: Callable[[], Array] | None) -> Steps:
-    defaults = iter(step_names([spec.type for spec in specs if not spec.name]))
-    return [(spec.name or next(defaults), _construct(spec, labels)) for spec in specs]
-
-
-def _by_label(weights: dict[str, Any], labels: list[Any]) -> dict[Any, Any]:
-    by_text = {label_text(label): label for label in labels}
-    by_text |= {str(int(label)): label for label in labels if isinstance(label, float)}
-    for key in weights.keys() - by_text.keys():
+def parse_any(document: Any) -> Declared:
+    """An estimator, a splitter or a function, where no schema says which it is to be."""
+    kind = document.get("type") if isinstance(document, dict) else None
+    if not isinstance(kind, str) or kind not in _EVERY:
         raise InvalidParameter(
-            f"class_weight names {shown(key)}, but the labels are {listed(labels)}."
+            f"param_grid holds {shown(document)}, which has no known type; see /v1/estimators."
         )
-    return {by_text[key]: weight for key, weight in weights.items()}
+    return _EVERY[kind].model_validate(document)
 
 
 def calibration_advice(spec: dict[str, Any]) -> str:
@@ -206,8 +203,3 @@ def _without(value: Any, key: str) -> Any:
     if isinstance(value, dict):
         return {name: _without(item, key) for name, item in value.items() if name != key}
     return [_without(item, key) for item in value] if isinstance(value, list) else value
-
-
-def label_text(label: Any) -> str:
-    """A label as JSON spells it, without quotes."""
-    return str(label).lower() if isinstance(label, bool) else str(label)

@@ -1,0 +1,88 @@
+"""Least squares on dense rows, with a penalty on the squares of the weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.numerics.arrays import Array, Floats, Indices
+from core.numerics.finite import require_finite
+from core.numerics.spreads import spread_of
+from core.numerics.statistics import class_statistics
+
+_SOUND = 1e-8  # of a pivot, as a share of its diagonal: one refinement then gives every digit
+
+
+class Squares(NamedTuple):
+    """Rows with the same errors, under any weights, as the data less its centre and level."""
+
+    rows: Floats
+    targets: Floats
+    centre: Floats
+    level: Floats
+
+    @classmethod
+    def of(cls, X: Array, Y: Floats, weights: Floats, intercept: bool, fewest: bool) -> "Squares":
+        """With `fewest`, there are no more rows than columns and targets together."""
+        means = [class_statistics(Z, weights=weights).mean[0] * intercept for Z in (X, Y)]
+        if fewest and len(X) > X.shape[1] + Y.shape[1]:
+            both, rows, centres = np.hstack((X, Y)), np.arange(len(X)), np.hstack(means)[np.newaxis]
+            root = spread_of(both, rows, weights, centres, 0 * rows, 1e-7, False).root
+            return cls(root[:, : X.shape[1]], root[:, X.shape[1] :], *means)
+        roots, centred = np.sqrt(weights)[:, np.newaxis], X - means[0]
+        centred *= roots
+        return cls(centred, (Y - means[1]) * roots, *means)
+
+    def of_columns(self, columns: Indices) -> "Squares":
+        """Those of some of the columns."""
+        return self._replace(rows=self.rows.take(columns, axis=1), centre=self.centre[columns])
+
+
+def shrunken(rows: Floats, targets: Floats, alpha: float) -> Floats:
+    """The weights, a column for each target. Of many that fit alike, the shortest."""
+    from scipy.linalg import lapack
+
+    wide = len(rows) < rows.shape[1]
+    gram = rows @ rows.T if wide else rows.T @ rows
+    require_finite(gram)
+    np.fill_diagonal(gram, diagonal := gram.diagonal() + alpha)
+    factor, failed = lapack.dpotrf(gram.T, overwrite_a=1) if gram.size else (gram, 1)
+    if failed or (factor.diagonal() ** 2 < _SOUND * diagonal).any():
+        return _by_singular_values(rows, targets, alpha)
+    found = np.zeros((len(gram), targets.shape[1]))
+    for _ in range(2):
+        rest = targets - rows @ (rows.T @ found if wide else found)
+        found += lapack.dpotrs(factor, (rest if wide else rows.T @ rest) - alpha * found)[0]
+    return rows.T @ found if wide else found
+
+
+def non_negative(rows: Floats, targets: Floats, alpha: float) -> Floats:
+    """`shrunken`, with no weight below 0."""
+    from scipy.optimize import nnls
+
+    rows, targets, scales = _with_penalty(rows, targets, alpha)
+    return np.column_stack([nnls(rows, target)[0] / scales for target in targets.T])
+
+
+def _with_penalty(rows: Floats, targets: Floats, alpha: float) -> tuple[Floats, Floats, Floats]:
+    """The penalty as further rows, then the columns at unit length; and their former lengths."""
+    if alpha:
+        rows = np.vstack((rows, alpha**0.5 * np.eye(rows.shape[1])))
+        targets = np.vstack((targets, np.zeros((rows.shape[1], targets.shape[1]))))
+    scales = np.sqrt(np.einsum("ij,ij->j", rows, rows))
+    scales[scales == 0] = 1
+    return rows / scales, targets, scales
+
+
+def _by_singular_values(rows: Floats, targets: Floats, alpha: float) -> Floats:
+    """The rank is judged on standardised columns, so that none is dropped for its unit."""
+    rows, _, scales = _with_penalty(rows, targets, 0.0)
+    left, values, right = np.linalg.svd(rows, full_matrices=False)
+    kept = values > 1e-11 * values.max(initial=0)
+    # The shortest weights lie in the span of the rows; `basis` is orthonormal and spans that.
+    order = np.argsort(-scales)  # Householder's method needs the largest rows first
+    basis, triangle = np.linalg.qr((right[kept] * scales).T[order])
+    reduced = (values[kept, np.newaxis] * triangle.T, left[:, kept].T @ targets)
+    within, sides, lengths = _with_penalty(*reduced, alpha)
+    weights = np.empty((len(scales), targets.shape[1]))
+    weights[order] = basis @ (np.linalg.lstsq(within, sides, 1e-300)[0] / lengths[:, np.newaxis])
+    return weights

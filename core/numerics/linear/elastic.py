@@ -1,0 +1,168 @@
+"""Minimises half the squared error, plus `l1` times the weights' sizes and half `l2` times their
+squares.
+
+Coordinate descent runs on the columns that have a weight or ask for one. Correlated columns make
+that crawl, so between runs a step goes to the exact solution for the present signs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.numerics.arrays import Floats, Indices, Matrix, to_dense
+from core.numerics.finite import require_finite
+from core.numerics.jit import compiled
+from core.numerics.linear.design import Lines, add_line, line_dot, squared_lengths
+from core.numerics.linear.squares import Stop
+from core.numerics.threads import map_ranges
+
+_SWEEPS = 12
+_MOST_HELD = 2000
+
+
+class Penalty(NamedTuple):
+    """The prices, and whether weights must stay at 0 or above."""
+
+    l1: float
+    l2: float
+    positive: bool
+
+
+class ElasticSolution(NamedTuple):
+    """`gap` bounds how far the objective is above its least."""
+
+    weights: Floats
+    gap: float
+    sweeps: int
+    converged: bool
+
+
+class ElasticNetSolver:
+    """Holds the columns as the rows of a matrix. A sparse one is not centred: its column `j` stands
+    for itself less `offsets[j]` times a unit vector, which is orthogonal to that and the target."""
+
+    def __init__(self, columns: Matrix, offsets: Floats, penalty: Penalty) -> None:
+        self._columns, self._offsets, self._penalty = columns, offsets, penalty
+        self._lines = Lines.of(columns)
+        self._squares = np.maximum(squared_lengths(self._lines) - offsets**2, 0)
+        require_finite(self._squares)
+        self._scales = np.where(self._squares > 0, np.sqrt(self._squares + penalty.l2), np.inf)
+
+    def solve(self, target: Floats, stop: Stop) -> ElasticSolution:
+        """Stop when the gap, and each column's violation, are within `tol` of the target's size."""
+        weights, errors = np.zeros(self._offsets.size), target.copy()
+        size, sweeps, spent = float(target @ target), 0, 0.0
+        wanted = stop.tol * size**0.5 / 10
+        while True:
+            slopes = self._slopes(np.arange(weights.size), weights, errors)
+            gap, excess = self._gap(weights, errors, slopes), self._violations(weights, slopes)
+            worst = float(excess.max())
+            converged = worst <= 1e-15 * size**0.5 or (worst <= wanted and gap <= stop.tol * size)
+            if converged or sweeps >= stop.max_steps:
+                return ElasticSolution(weights, gap, sweeps, converged)
+            stop.note(worst / size**0.5, stop.tol)
+            held = np.flatnonzero(weights)
+            excess[held] = np.inf
+            count = min(2 * held.size + 32, int(np.count_nonzero(excess)))
+            chosen = np.sort(np.argpartition(-excess, count - 1)[:count])
+            done = _descend(
+                self._lines,
+                chosen,
+                self._offsets,
+                self._squares,
+                self._penalty,
+                (min(wanted, worst / 10), min(_SWEEPS, stop.max_steps - sweeps)),
+                weights,
+                errors,
+            )
+            each = self._columns.size / weights.size
+            sweeps, spent = sweeps + done, spent + 1e5 + each * (done * count + weights.size)
+            held = np.flatnonzero(weights)
+            cost = held.size**2 * (each + held.size / 3) / 20
+            if 0 < held.size <= _MOST_HELD and cost < spent:
+                self._step_exactly(held, weights, errors)
+                spent = 0.0
+
+    def _slopes(self, columns: Indices, weights: Floats, errors: Floats) -> Floats:
+        """Minus the derivative of the smooth part."""
+        out, cost = np.empty(columns.size), self._columns.size * columns.size / weights.size
+        map_ranges(lambda a, b: _dots(self._lines, columns[a:b], errors, out[a:b]), out.size, cost)
+        shift = float(self._offsets @ weights)
+        return out + self._offsets[columns] * shift - self._penalty.l2 * weights[columns]
+
+    def _violations(self, weights: Floats, slopes: Floats) -> Floats:
+        l1, _, positive = self._penalty
+        idle = np.maximum((slopes if positive else np.abs(slopes)) - l1, 0)
+        return np.where(weights, np.abs(slopes - l1 * np.sign(weights)), idle) / self._scales
+
+    def _gap(self, weights: Floats, errors: Floats, slopes: Floats) -> float:
+        """The smaller of two duality gaps: from the errors scaled to be feasible,
+        and as they are."""
+        l1, l2, positive = self._penalty
+        price = l1 * float(np.abs(weights).sum())
+        pulls = (slopes if positive else np.abs(slopes))[self._squares > 0]
+        share = l1 / steepest if (steepest := pulls.max(initial=0)) > l1 else 1.0
+        smooth = errors @ errors - (self._offsets @ weights) ** 2 + l2 * weights @ weights
+        gap = (1 - share) ** 2 * smooth / 2 + price - share * slopes @ weights
+        if l2:
+            plain = slopes + l2 * weights
+            beyond = np.maximum((plain if positive else np.abs(plain)) - l1, 0)
+            gap = min(gap, price + weights @ (l2 * weights / 2 - plain) + beyond @ beyond / l2 / 2)
+        return max(float(gap), 0.0) if l1 or l2 else 0.0
+
+    def _step_exactly(self, held: Indices, weights: Floats, errors: Floats) -> None:
+        """Go towards the solution for these signs. A weight that reaches 0 on the
+        way stays there."""
+        part, offsets, scales = self._columns[held], self._offsets[held], self._scales[held]
+        gram = (to_dense(part @ part.T) - np.outer(offsets, offsets)) / np.outer(scales, scales)
+        np.fill_diagonal(gram, 1 + 1e-13)
+        start = weights[held] * scales
+        pull = (self._slopes(held, weights, errors) - self._penalty.l1 * np.sign(start)) / scales
+        own = start.copy()
+        for _ in range(min(3 + 2000 // held.size, held.size)):
+            free = np.flatnonzero(own)
+            step = np.linalg.solve(gram[np.ix_(free, free)], pull[free])
+            lengths = np.full(free.size, np.inf)
+            np.divide(-own[free], step, out=lengths, where=own[free] * step < 0)
+            length = min(lengths.min(), 1.0)
+            own[free] = np.where(lengths <= length, 0.0, own[free] + length * step)
+            pull[free] *= 1 - length
+            if length == 1 or not own.any():
+                break
+        errors -= ((own - start) / scales) @ part
+        weights[held] = own / scales
+
+
+@compiled
+def _dots(lines: Lines, columns: Indices, vector: Floats, out: Floats) -> None:
+    for k in range(columns.size):
+        out[k] = line_dot(lines, columns[k], vector)
+
+
+@compiled
+def _descend(
+    lines: Lines,
+    chosen: Indices,
+    offsets: Floats,
+    squares: Floats,
+    penalty: Penalty,
+    stop: tuple[float, int],
+    weights: Floats,
+    errors: Floats,
+) -> int:
+    """Sweep until no move passes `stop[0]`, or `stop[1]` times; return how often."""
+    shift, sweeps, largest = 0.0, 0, np.inf
+    for j in chosen:
+        shift += offsets[j] * weights[j]
+    while sweeps < stop[1] and largest > stop[0] ** 2:
+        sweeps, largest = sweeps + 1, 0.0
+        for j in chosen:
+            pull = line_dot(lines, j, errors) + offsets[j] * shift + squares[j] * weights[j]
+            beyond = max((pull if penalty.positive else abs(pull)) - penalty.l1, 0.0)
+            weight = (beyond if pull > 0 else 0.0 - beyond) / (squares[j] + penalty.l2)
+            move = weight - weights[j]
+            if move:
+                add_line(lines, j, -move, errors)
+                weights[j], shift = weight, shift + offsets[j] * move
+                largest = max(largest, move * move * (squares[j] + penalty.l2))
+    return sweeps

@@ -1,0 +1,1 @@
+"""Decision trees, after Breiman, Friedman, Olshen and Stone (1984)."""
