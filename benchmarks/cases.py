@@ -24,6 +24,10 @@ from benchmarks.data import (
 )
 
 
+class Inner(str):
+    """As a parameter, the name of an estimator that each library makes with its defaults."""
+
+
 @dataclass(frozen=True)
 class Case:
     """`subject` is the name of an estimator, or of a function if it has no methods."""
@@ -210,9 +214,6 @@ _FEW = _dense(500, 10, 3)
 _STATISTICS = [
     _case("GaussianNB", _TALL, {"fit": 10, "predict": 10, "predict_proba": 10}),
     _case("GaussianNB", _FEW, {"fit": 10, "predict": 10, "one row": 10}),
-    *(_case("f_classif", table, {"": 10}) for table in (_TALL, _FEW, _sparse(50_000, 30_000))),
-    _case("f_regression", _TALL, {"": 2}),
-    _case("SelectKBest", _TALL, {"transform": 2, "one row": 10}),
     *(
         _case(s, _TALL, {"fit": 2, "transform": 2, "one row": 10})
         for s in ("StandardScaler", "MinMaxScaler")
@@ -303,6 +304,87 @@ _SEMI_SUPERVISED = [
     ),
 ]
 
+_BROAD, _TEXT = _dense(200, 50_000), _sparse(100_000, 50_000, 10)
+_MILLION = _sparse(50_000, 1_000_000)
+
+
+def _wrapper(subject: str, inner: str, table: Table, goal: float = 2, **params: Any) -> Case:
+    table = _numbers(table) if inner in ("Ridge", "Lasso") else table
+    return Case(subject, *table, {"estimator": Inner(inner), **params}, {"fit": goal})
+
+
+_SELECTION = [
+    *(
+        case
+        for table in (_TALL, _FEW, _BROAD, _TEXT, _MILLION)
+        for case in (
+            _case("f_classif", table, {"": 10}),
+            _case("VarianceThreshold", table, {"fit": 10}),
+        )
+    ),
+    *(_case("f_regression", table, {"": 10}) for table in (_TALL, _FEW, _TEXT)),
+    *(_case("chi2", table, {"": 2}) for table in (*_CODED, _TEXT, _MILLION)),
+    _case("SelectKBest", _TALL, {"fit": 10, "transform": 2, "one row": 10}),
+    _case("SelectFdr", _TALL, {"fit": 10}),
+    *(
+        _case("mutual_info_classif", table, {"": 15}, random_state=0)
+        for table in (_dense(20_000, 20), _SMALL, _dense(200, 1000), _LETTERS, _sparse(5000, 1000))
+    ),
+    *(
+        _case("mutual_info_regression", table, {"": 4}, random_state=0)
+        for table in (_numbers(_dense(20_000, 20)), _numbers(_SMALL), _ABALONE)
+    ),
+    _wrapper("SequentialFeatureSelector", _LDA, _dense(2000, 30), 30),
+    _wrapper("SequentialFeatureSelector", _LDA, _SMALL, 30),
+    _wrapper("SequentialFeatureSelector", _LDA, _LETTERS, 30, n_features_to_select=4),
+    _wrapper("SequentialFeatureSelector", _LDA, _dense(1000, 15), 30, scoring="roc_auc"),
+    *(
+        _wrapper("SequentialFeatureSelector", inner, _dense(1000, 16), 30, direction="backward")
+        for inner in (_LDA, _QDA, "GaussianNB", "Ridge")
+    ),
+    _wrapper("SequentialFeatureSelector", "KNeighborsClassifier", _SERVED, n_features_to_select=3),
+    _wrapper("SequentialFeatureSelector", "SVC", _SMALL),
+    *(
+        _wrapper("RFECV", inner, table, 10)
+        for inner in (_LDA, "Ridge")
+        for table in (_dense(5000, 50), _SMALL)
+    ),
+    _wrapper("RFECV", _LDA, _LETTERS, 10),
+    *(
+        _wrapper("RFECV", inner, table)
+        for inner in ("LinearSVC", "LogisticRegression")
+        for table in (_dense(5000, 30), _SMALL)
+    ),
+    _wrapper("RFE", "LinearSVC", _BROAD, step=0.1),
+    _wrapper("RFE", "LinearSVC", _sparse(20_000, 1_000_000), step=0.2),
+    _wrapper("SelectFromModel", "LinearSVC", _WIDE),
+    _wrapper("SelectFromModel", "RandomForestClassifier", _SERVED, max_features=5),
+    *(
+        _wrapper("GridSearchCV", "SVC", table, param_grid={"C": [0.1, 1, 10]})
+        for table in (_SERVED, _SMALL)
+    ),
+]
+
+_LEVEL = {"fit": 1.0, "predict": 1.0}
+_BASE_MODELS = [
+    *(
+        _case(subject, _numbers(table), _LEVEL, **params)
+        for subject, params in (
+            ("Ridge", {}),
+            ("Lasso", {"alpha": 0.02}),
+            ("ElasticNet", {"alpha": 0.02}),
+        )
+        for table in (_SMALL, _TALL, _dense(5000, 500), _dense(200, 20_000))
+    ),
+    _case("Ridge", _numbers(_sparse(20_000, 30_000)), _LEVEL),
+    _case("Lasso", _numbers(_sparse(20_000, 30_000)), _LEVEL, alpha=0.0002),
+    *(
+        _case("RandomForestClassifier", table, _LEVEL)
+        for table in (_SMALL, _dense(5000, 50), _LETTERS, _sparse(3000, 30_000))
+    ),
+    _case("RandomForestRegressor", _ABALONE, _LEVEL),
+]
+
 FAMILIES = {
     "svc": _SVC,
     "machines": _KERNEL_MACHINES,
@@ -311,4 +393,6 @@ FAMILIES = {
     "statistics": _STATISTICS,
     "bayes": _BAYES,
     "graphs": _SEMI_SUPERVISED,
+    "selection": _SELECTION,
+    "base": _BASE_MODELS,
 }

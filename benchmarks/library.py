@@ -52,12 +52,20 @@ def _isolated(case: Case, library: str) -> Measure:
 
 def _require_agreement(case: Case, ours: Measure, theirs: Measure) -> None:
     """Two iterative solvers at one tolerance differ by about that much, and on a few rows more."""
-    iterative = re.search(
-        "SV|Pipeline|Calibrated|Label|Logistic|Neighbors|SelfTraining", case.subject
+    if "Forest" in case.title:  # whose draws differ
+        agrees = np.corrcoef(ours.answer, theirs.answer)[0, 1] > 0.7
+    else:
+        agrees = _are_close(case, ours.answer, theirs.answer)
+    if not agrees:
+        raise SystemExit(f"{case.title}: the answers do not agree with the peer's.")
+
+
+def _are_close(case: Case, ours: np.ndarray, theirs: np.ndarray) -> bool:
+    names = (
+        "SV|Pipeline|Calibrated|Label|Logistic|Neighbors|SelfTraining|Lasso|Elastic|`Ridge`, sparse"
     )
-    slack = 1e-2 if iterative else 1e-4 if ours.answer.dtype == np.float32 else 1e-6
-    close = np.isclose(ours.answer, theirs.answer, slack, slack, equal_nan=True)
-    if close.mean() < (0.99 if iterative else 1):
-        raise SystemExit(
-            f"{case.title}: only {close.mean():.2%} of the answers agree with the peer's."
-        )
+    iterative = re.search(names, case.title)
+    slack = 1e-2 if iterative else 1e-4 if ours.dtype == np.float32 else 1e-6
+    return np.isclose(ours, theirs, slack, slack, equal_nan=True).mean() >= (
+        0.99 if iterative else 1
+    )

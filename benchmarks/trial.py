@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.cases import Case
+from benchmarks.cases import Case, Inner
 from benchmarks.report import peak_megabytes
 
 OURS, ORACLE, INTEL = "core", "sklearn", "sklearnex"
@@ -32,7 +32,9 @@ _MODULES = {
     **dict.fromkeys(("Covariance", "Wolf", "OAS"), "covariance"),
     **dict.fromkeys(("Label", "SelfTraining"), "semi_supervised"),
     "Neighbors": "neighbors",
-    "Logistic": "linear_model",
+    **dict.fromkeys(("Logistic", "Ridge", "Lasso", "ElasticNet"), "linear_model"),
+    "Forest": "ensemble",
+    "Search": "model_selection",
     "": "feature_selection",
 }
 """The module of the first names that hold each key."""
@@ -51,8 +53,8 @@ def measure(case: Case, library: str) -> Measure:
     with warnings.catch_warnings(record=True) as caught:
         if "" in case.goals:
             function = _find(library, case.subject)
-            taken, answer = _time(library, lambda: function(X, y)[0])
-            return Measure({"": taken}, peak_megabytes(), answer)
+            taken, answer = _time(library, lambda: function(X, y, **case.params))
+            return Measure({"": taken}, peak_megabytes(), np.atleast_2d(answer)[0])
         model, seconds = _make(library, case), {}
         if not any(method.startswith("fit") for method in case.goals):
             model.fit(X, y)
@@ -69,7 +71,10 @@ def measure(case: Case, library: str) -> Measure:
             seconds[method] = _time(library, call)[0]
     # Many training rows lie on these models' edges, where a label is chance.
     compared = "decision_function" if case.subject in ("OneClassSVM", "LinearSVC") else usual
-    answer = getattr(model, compared)(X[: 200 if usual == "transform" else 2000])
+    if hasattr(model, "get_support"):
+        answer = model.get_support()
+    else:
+        answer = getattr(model, compared)(X[: 200 if usual == "transform" else 2000])
     converged = not any("Convergence" in warning.category.__name__ for warning in caught)
     answer = answer.toarray()[:20] if hasattr(answer, "toarray") else np.asarray(answer)
     if case.subject.startswith("Label"):  # a peer's row that no label reached has no answer
@@ -90,7 +95,8 @@ def _make(library: str, case: Case) -> Any:
         steps = (_find(library, name)() for name in ("StandardScaler", "SVC"))
         return _find(library, "make_pipeline")(*steps)
     inner = [_find(library, "GaussianNB")()] * (case.subject == "SelfTrainingClassifier")
-    return _find(library, case.subject)(*inner, **case.params)
+    params = {k: _find(library, v)() if isinstance(v, Inner) else v for k, v in case.params.items()}
+    return _find(library, case.subject)(*inner, **params)
 
 
 def _time(library: str, call: Callable[[], Any]) -> tuple[float, Any]:

@@ -37,6 +37,7 @@ FORMAT = 1
 """The version of what `__getstate__` returns."""
 
 _DENSE_ONLY = Accepts()
+_IMMUTABLE = frozenset((type(None), bool, int, float, str))
 
 
 @estimator
@@ -276,6 +277,8 @@ class Estimator:
 
 def clone(estimator: Any, *, safe: bool = True) -> Any:
     """An unfitted estimator with the same parameters. Containers are cloned item by item."""
+    if not safe and type(estimator) in _IMMUTABLE:
+        return estimator
     if type(estimator) is dict:
         return {key: clone(value, safe=safe) for key, value in estimator.items()}
     if type(estimator) in (list, tuple):

@@ -17,11 +17,13 @@ T = TypeVar("T")
 
 Jobs: TypeAlias = Annotated[int | None, LOCAL]
 
-_LEAST_SECONDS = 0.002  # a shorter piece is mostly Python, which threads only slow down
+_LEAST_SECONDS = 0.001  # a shorter fit is mostly Python, which threads only slow down
 
 
-def run_pieces(work: Callable[[int], T], count: int, overlap: bool) -> list[T]:
-    """Return `work(0) … work(count - 1)`. How long the first takes decides on threads."""
+def run_pieces(work: Callable[[int], T], count: int, overlap: bool, fits: int = 1) -> list[T]:
+    """Return `work(0) … work(count - 1)`. Each holds that many fits, and how long
+    those of the first
+    take decides on threads."""
     notes = progress.listeners(count)
 
     def piece(turn: int) -> T:
@@ -32,7 +34,7 @@ def run_pieces(work: Callable[[int], T], count: int, overlap: bool) -> list[T]:
 
     started = time.perf_counter()
     results = list(map(piece, range(min(count, 1))))
-    if overlap and count > 2 and time.perf_counter() - started > _LEAST_SECONDS:
+    if overlap and count > 2 and time.perf_counter() - started > _LEAST_SECONDS * fits:
         return results + map_parts(lambda turn: piece(turn + 1), count - 1)
     return results + list(map(piece, range(1, count)))
 

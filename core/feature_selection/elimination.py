@@ -211,7 +211,9 @@ class RFECV(Elimination):
                 return [*scores, fold.score(fold.fit(columns), columns)], lasted
 
         with progress.stage(0, folds / (folds + 1)):
-            paths = run_pieces(path, folds, may_overlap(self.estimator, fitter.X, self.n_jobs))
+            paths = run_pieces(
+                path, folds, may_overlap(self.estimator, fitter.X, self.n_jobs), len(sizes)
+            )
         scores, lasted = map(np.array, zip(*paths, strict=True))
         if np.isnan(totals := scores.sum(axis=0)[::-1]).all():
             raise InputError("RFECV: some fold has no score, perhaps for too few rows. Lower cv.")

@@ -11,11 +11,11 @@ from core.base.declaration import check_options
 from core.base.errors import InputError
 from core.base.inputs import Accepts, naming_bad_cells, read_matrix, require_in_domain
 from core.base.targets import Labels, Weights, read_labels, read_numbers, read_weights
+from core.numerics.anova import split_variation
 from core.numerics.arrays import Floats, Matrix
 from core.numerics.correlation import correlations
 from core.numerics.counts import chi_squared, class_sums
 from core.numerics.finite import require_finite
-from core.numerics.statistics import class_statistics
 from core.numerics.threads import map_ranges
 
 ACCEPTS, COUNTS = Accepts(sparse=True), Accepts(sparse=True, least=0)
@@ -29,10 +29,10 @@ def f_classif(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats
     X, names = read_matrix(X, ACCEPTS)
     weights, (classes, codes) = _classes("f_classif", X, y, sample_weight)
     with naming_bad_cells(X, ACCEPTS, names):
-        moments = class_statistics(X, codes, len(classes), weights)
+        between, within = split_variation(X, codes, len(classes), weights)
     freedom = _freedom("f_classif", X.shape[0], weights, len(classes))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        f = moments.between_classes() / moments.squares.sum(axis=0) * (freedom / (len(classes) - 1))
+        f = between / within * (freedom / (len(classes) - 1))
     return f, _tail(f, len(classes) - 1, freedom)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from core.base.nested import Fitter
 from core.base.rows import take_rows
+from core.metrics.regression import Errors
 from core.metrics.scorers import Scorer, Trial
 from core.model_selection.scoring import ONLY, scores_of
 from core.model_selection.validation import Validation
@@ -93,10 +94,8 @@ class Fold(Subsets):
 
     def _batch_scores(self, scorer: Scorer, answers: Floats) -> Any:
         if (classes := self._classes) is None:
-            return [
-                self._score(SimpleNamespace(predict=own.__getitem__), slice(None))
-                for own in answers
-            ]
+            errors = Errors.of(self._trial.y, answers[0], self._trial.sample_weight)
+            return [scorer.of_errors(errors._replace(predicted=own)) for own in answers]
         decide, kind = GivenScores(len(classes)), self.fitter.X.dtype
         winners = decide(answers.reshape(-1, len(classes)), WINNER).reshape(len(answers), -1)
         if scorer.name == "accuracy":

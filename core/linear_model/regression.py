@@ -22,8 +22,7 @@ from core.numerics.finite import require_finite
 from core.numerics.least_squares import Squares, non_negative, shrunken
 from core.numerics.linear.design import FREE, Design
 from core.numerics.linear.elastic import ElasticNetSolver, Penalty
-from core.numerics.linear.losses import tube_loss
-from core.numerics.linear.squares import Stop, minimise
+from core.numerics.linear.squares import Stop, minimise_errors
 from core.numerics.products import Multiplier
 from core.numerics.statistics import class_statistics
 from core.numerics.stepwise import RidgeLine
@@ -32,7 +31,7 @@ from core.roles.summaries import Stepper, Summarised
 
 _ROWS = Accepts(sparse=True)
 _FEW_CELLS = 2**20  # up to which a sparse matrix is solved sooner as a dense one
-_FEW_COLUMNS = 100  # up to which the rows are worth reducing before coordinate descent
+_FEW_COLUMNS = 100  # up to which the rows are worth reducing first
 
 
 @estimator
@@ -117,7 +116,7 @@ class Ridge(LinearRegressor, Summarised):
     """The strength of the penalty: one for all targets, or one for each. 0 is plain
     least squares."""
     max_iter: Annotated[int, Ge(1)] | None = None
-    """The most steps on large sparse data; by default 1000. Other data is solved directly."""
+    """The most steps on large sparse data; by default 5000. Other data is solved directly."""
     solver: Literal["auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"] = "auto"
     """Accepted for compatibility: the solver follows the data."""
 
@@ -128,15 +127,17 @@ class Ridge(LinearRegressor, Summarised):
         cells = X.shape[0] * X.shape[1]
         exact = self.positive or not np.all(self.alpha)
         if isinstance(X, np.ndarray) or cells <= max(3 * X.nnz, _FEW_CELLS * (64 if exact else 1)):
-            self._adopt(self._statistics(to_dense(X), y, weights), X.dtype)
+            self._adopt(
+                self._statistics(to_dense(X), y, weights, X.shape[1] <= _FEW_COLUMNS), X.dtype
+            )
         elif self.positive:
             raise InputError("Ridge takes large sparse data only without positive; use ElasticNet.")
         else:
             self._iterate(*self._weighed(X, y, weights), y.ndim == 1)
 
-    def _statistics(self, X: Matrix, y: Floats, weights: Weights) -> _Problem:
+    def _statistics(self, X: Matrix, y: Floats, weights: Weights, fewest: bool = True) -> _Problem:
         require_columns_fit(X.shape[1] if self.positive else min(X.shape), copies=5)
-        squares = Squares.of(*self._weighed(X, y, weights), bool(self.fit_intercept), fewest=True)
+        squares = Squares.of(*self._weighed(X, y, weights), bool(self.fit_intercept), fewest)
         return _Problem(squares, y.ndim == 1)
 
     def _adopt(self, statistics: _Problem, kind: Any) -> None:
@@ -153,21 +154,13 @@ class Ridge(LinearRegressor, Summarised):
         return RidgeLine(statistics.squares, float(self._alphas(1)[0])) if plain else None
 
     def _iterate(self, X: Matrix, Y: Floats, weights: Floats, flat: bool) -> None:
-        design, most = Design(X, FREE * bool(self.fit_intercept)), min(self.max_iter or 1000, 2**62)
+        design, most = Design(X, FREE * bool(self.fit_intercept)), min(self.max_iter or 5000, 2**62)
         levels = weights @ Y / weights.sum() * bool(self.fit_intercept)
-        least = 1e-13 * float(weights @ (design.squares - design.scaling**2).clip(0)) / X.shape[1]
+        stop = Stop(max(float(self.tol), 1e-12), most, progress.listener())
+        least = 1e-13 * weights.mean() * np.square(design.X.data, dtype=float).sum() / (X.nnz or 1)
         found = [
-            minimise(
-                design,
-                tube_loss(y, weights / (2 * max(alpha, least) or 1e-12), 0.0, True),
-                Stop(max(float(self.tol), 1e-12), most, note),
-            )
-            for y, alpha, note in zip(
-                (Y - levels).T.copy(),
-                self._alphas(levels.size),
-                progress.listeners(levels.size),
-                strict=True,
-            )
+            minimise_errors(design, y, weights / max(alpha, least, 1e-200), stop)
+            for y, alpha in zip((Y - levels).T, self._alphas(levels.size), strict=True)
         ]
         coefficients, constants, steps, converged = zip(*found, strict=True)
         self._set_rule(np.vstack(coefficients).T, levels + np.hstack(constants), flat, X.dtype)
@@ -226,7 +219,7 @@ class SparseRegressor(LinearRegressor):
         """The problem with its columns as rows, and their offsets, as the solver takes them."""
         intercept = bool(self.fit_intercept)
         if isinstance(X, np.ndarray):
-            found = Squares.of(X, Y, shares, intercept, fewest=X.shape[1] <= _FEW_COLUMNS)
+            found = Squares.of(X, Y, shares, intercept, X.shape[1] <= _FEW_COLUMNS, "F")
             return found._replace(rows=np.ascontiguousarray(found.rows.T)), 0 * found.centre
         centre, level = (class_statistics(Z, weights=shares).mean[0] * intercept for Z in (X, Y))
         X, shifted = shift_full_columns(X, centre)

@@ -58,6 +58,13 @@ class Outcomes(NamedTuple):
 
 def accuracy(y: Any, predictions: Any, sample_weight: Any = None) -> float:
     """The share predicted right."""
+    plain = type(y) is np.ndarray and y.ndim == 1 and y.size and y.dtype.kind in "ibU"
+    if (
+        plain
+        and sample_weight is None
+        and (y.shape, y.dtype) == (np.shape(predictions), getattr(predictions, "dtype", None))
+    ):
+        return int(np.count_nonzero(y == predictions)) / len(y)  # such labels need no check
     right, actual, _ = Outcomes.of(y, predictions, sample_weight).tallies()
     return float(right.sum() / actual.sum())
 

@@ -28,9 +28,11 @@ class Errors(NamedTuple):
             )
         predicted = read_numbers(predictions, None, "The prediction")
         weights = read_weights(sample_weight, len(predicted))
-        weights = np.ones(len(predicted)) if weights is None else weights
+        actual = read_numbers(y, len(predicted))
+        if weights is None:
+            return cls(actual, predicted, np.ones(len(predicted)))
         kept = weights > 0
-        return cls(read_numbers(y, len(predicted))[kept], predicted[kept], weights[kept])
+        return cls(actual[kept], predicted[kept], weights[kept])
 
     def r2(self) -> float:
         """One minus the squared error's share of the variance."""
@@ -86,7 +88,7 @@ class Errors(NamedTuple):
         return np.abs(self.actual - self.predicted)
 
     def _mean(self, values: Floats) -> float:
-        return float(np.average(values, weights=self.weights))
+        return float((values * self.weights).sum() / self.weights.sum())
 
     def _variance(self, values: Floats) -> float:
         shifted = values - values[0]

@@ -1,8 +1,8 @@
 """Scorers by name. A higher score is always better, so errors are negated."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -23,27 +23,28 @@ class Trial:
     X: Any
     y: Any
     sample_weight: Any = None
+    _answers: dict[str, Array] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def predictions(self) -> Array:
         """What `predict` gives."""
-        return np.asarray(self.model.predict(self.X))
+        return self._ask("predict")
 
-    @cached_property
+    @property
     def probabilities(self) -> Array:
         """What `predict_proba` gives."""
         try:
-            predict_proba = self.model.predict_proba
+            self.model.predict_proba  # noqa: B018
         except AttributeError as error:
             raise ParameterError(f"This score needs probabilities. {error}") from None
-        return np.asarray(predict_proba(self.X))
+        return self._ask("predict_proba")
 
-    @cached_property
+    @property
     def scores(self) -> Array:
         """A column for each class, from `decision_function` or else from `predict_proba`."""
         if not hasattr(self.model, "decision_function"):
             return self.probabilities
-        scores = np.asarray(self.model.decision_function(self.X))
+        scores = self._ask("decision_function")
         return np.column_stack((-scores, scores)) if scores.ndim == 1 else scores
 
     def against(self, scores: Array) -> tuple[Labels, Array, Floats]:
@@ -55,6 +56,12 @@ class Trial:
         assert weights is not None
         codes, kept = read_labels_among(classes, self.y, len(scores), weights).codes, weights > 0
         return Labels(classes, codes[kept]), scores[kept], weights[kept]
+
+    def _ask(self, method: str) -> Array:
+        # Before Python 3.12, cached_property would let only one of all trials predict at a time.
+        if method not in self._answers:
+            self._answers[method] = np.asarray(getattr(self.model, method)(self.X))
+        return self._answers[method]
 
 
 @dataclass(frozen=True)
@@ -109,7 +116,14 @@ class Scorer:
         """The score of a trial."""
         if self.needs_classes and not hasattr(trial.model, "classes_"):
             raise ParameterError(f"The scorer {self.name!r} needs a fitted classifier.")
-        return -self.measure(trial) if self.name.startswith("neg_") else self.measure(trial)
+        return self._signed(self.measure(trial))
+
+    def of_errors(self, errors: Errors) -> float:
+        """The score of predicted numbers that have been checked."""
+        return self._signed(_FOR_NUMBERS[self.name](errors))
+
+    def _signed(self, measure: float) -> float:
+        return -measure if self.name.startswith("neg_") else measure
 
 
 def _of_labels(measure: Callable[..., float], trial: Trial) -> float:

@@ -1,13 +1,15 @@
 """Least squares on dense rows, with a penalty on the squares of the weights."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from core.numerics.arrays import Array, Floats, Indices
 from core.numerics.finite import require_finite
+from core.numerics.jit import compiled
 from core.numerics.spreads import spread_of
 from core.numerics.statistics import class_statistics
+from core.numerics.threads import map_ranges
 
 _SOUND = 1e-8  # of a pivot, as a share of its diagonal: one refinement then gives every digit
 
@@ -21,16 +23,22 @@ class Squares(NamedTuple):
     level: Floats
 
     @classmethod
-    def of(cls, X: Array, Y: Floats, weights: Floats, intercept: bool, fewest: bool) -> "Squares":
-        """With `fewest`, there are no more rows than columns and targets together."""
+    def of(
+        cls, X: Array, Y: Floats, weights: Floats, intercept: bool, fewest: bool, order: Any = "C"
+    ) -> "Squares":
+        """With `fewest`, there are no more rows than columns and targets together.
+        Rows that are not
+        reduced come in the `order` that NumPy names."""
         means = [class_statistics(Z, weights=weights).mean[0] * intercept for Z in (X, Y)]
         if fewest and len(X) > X.shape[1] + Y.shape[1]:
             both, rows, centres = np.hstack((X, Y)), np.arange(len(X)), np.hstack(means)[np.newaxis]
             root = spread_of(both, rows, weights, centres, 0 * rows, 1e-7, False).root
             return cls(root[:, : X.shape[1]], root[:, X.shape[1] :], *means)
-        roots, centred = np.sqrt(weights)[:, np.newaxis], X - means[0]
-        centred *= roots
-        return cls(centred, (Y - means[1]) * roots, *means)
+        roots, centred = np.sqrt(weights), np.empty(X.shape, order=order)
+        map_ranges(
+            lambda a, b: _centre(X, means[0], roots, a, b, centred), X.shape[1], X.size, most=4
+        )
+        return cls(centred, (Y - means[1]) * roots[:, np.newaxis], *means)
 
     def of_columns(self, columns: Indices) -> "Squares":
         """Those of some of the columns."""
@@ -45,8 +53,11 @@ def shrunken(rows: Floats, targets: Floats, alpha: float) -> Floats:
     gram = rows @ rows.T if wide else rows.T @ rows
     require_finite(gram)
     np.fill_diagonal(gram, diagonal := gram.diagonal() + alpha)
-    factor, failed = lapack.dpotrf(gram.T, overwrite_a=1) if gram.size else (gram, 1)
-    if failed or (factor.diagonal() ** 2 < _SOUND * diagonal).any():
+    try:  # by NumPy, as SciPy's threads would contend with those that made the product
+        factor = np.linalg.cholesky(gram).T
+    except np.linalg.LinAlgError:
+        return _by_singular_values(rows, targets, alpha)
+    if not gram.size or (factor.diagonal() ** 2 < _SOUND * diagonal).any():
         return _by_singular_values(rows, targets, alpha)
     found = np.zeros((len(gram), targets.shape[1]))
     for _ in range(2):
@@ -86,3 +97,12 @@ def _by_singular_values(rows: Floats, targets: Floats, alpha: float) -> Floats:
     weights = np.empty((len(scales), targets.shape[1]))
     weights[order] = basis @ (np.linalg.lstsq(within, sides, 1e-300)[0] / lengths[:, np.newaxis])
     return weights
+
+
+@compiled
+def _centre(X: Array, centre: Floats, roots: Floats, start: int, stop: int, out: Floats) -> None:
+    height = 8 if out.strides[0] < out.strides[1] else 1  # rows that fill a cache line of `out`
+    for top in range(0, len(X), height):
+        for j in range(np.uintp(start), np.uintp(stop)):
+            for i in range(np.uintp(top), np.uintp(min(top + height, len(X)))):
+                out[i, j] = (X[i, j] - centre[j]) * roots[i]

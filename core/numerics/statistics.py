@@ -19,6 +19,9 @@ from core.numerics.threads import map_ranges
 _WEIGHT, _ORIGIN, _OFFSET, _SQUARES = range(4)
 _NONE = np.empty(0)
 
+CANCELLED = 1e-3
+"""Plain sums of squares are quicker, and serve unless less than this share of one is left."""
+
 
 class ClassStatistics(NamedTuple):
     """The moments of each class and column. Every property has the shape (classes, columns)."""

@@ -199,3 +199,18 @@ def test_an_unseen_category_warns_only_the_request_that_holds_it(server, name):
     assert ["'hue'" in str(reply.get("warnings")) for reply in replies] == [False, True] * 100
     assert "warnings" in server.ask(name, X=[[9, 1]], include=["probabilities"])
     assert "warnings" in server.ask(name, "score", X=[[9, 1]], y=["a"])
+
+
+def test_a_batch_says_which_new_svmlight_columns_it_leaves_out(server, name):
+    first = {"estimator": spec("MultinomialNB"), "classes": [0, 1]}
+    for text, more, warnings in (("0 1:2 3:1\n1 2:1", first, 0), ("0 1:1\n1 2:4 4:9", {}, 1)):
+        body = {"dataset": server.upload(text)["id"], **more}
+        version = server.ok("POST", f"/v1/models/{name}/partial_fit?wait=170", 201, json=body)
+        assert ["'4'" in warning for warning in version["warnings"]] == [True] * warnings
+
+
+def test_a_batch_cannot_take_a_feature_for_its_target(server, name):
+    dataset = server.upload("a,b,y\n0,1,0\n1,3,1\n0,2,0\n1,5,1")["id"]
+    server.fit(name, spec("GaussianNB"), dataset=dataset, target="y")
+    reply = server.post(f"/v1/models/{name}/partial_fit", json={"dataset": dataset, "target": "a"})
+    assert_problem(reply, 422, "'a'", "features")

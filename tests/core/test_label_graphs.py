@@ -196,3 +196,20 @@ def test_neighbours_are_exact_in_clusters_that_lie_far_apart(container):
     distances, places = core.KNeighborsClassifier().fit(container(X), y).kneighbors(container(X))
     np.testing.assert_array_equal(places, cdist(X, X).argsort(axis=1)[:, :5])
     np.testing.assert_allclose(distances, np.sort(cdist(X, X), axis=1)[:, :5], atol=1e-6)
+
+
+def test_every_kind_of_gap_marks_a_row_without_a_label():
+    X = np.arange(6.0)[:, np.newaxis]
+    for y in (["a", pd.NA, None, np.nan, -1, "b"], pd.array(["a", *[None] * 4, "b"], "string")):
+        assert "".join(core.LabelSpreading(gamma=1).fit(X, y).transduction_) == "aaabbb"
+    with pytest.raises(core.InputError, match="text '-1'"):
+        core.LabelSpreading().fit(X, pd.Series(["a", *["-1"] * 4, "b"]))
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_neighbours_under_a_high_power_do_not_depend_on_the_unit(unit):
+    X, y = blobs()
+    plain, scaled = (
+        core.KNeighborsClassifier(p=50).fit(Z, y).predict_proba(Z) for Z in (X, X * unit)
+    )
+    np.testing.assert_allclose(scaled, plain)

@@ -145,7 +145,7 @@ SUMMARISED = [
 @pytest.mark.parametrize("awkward", [False, True])
 def test_a_summary_scores_every_subset_as_a_fit_would(model, awkward):
     X, y = blobs(150, 7, spread=2)
-    weights = np.random.default_rng(0).integers(0, 3, len(y)) if awkward else None
+    weights = np.random.default_rng(0).normal(1, 1, len(y)).clip(0) if awkward else None
     if awkward:
         X = np.round(X * 1024) / 1024 * [1, 1, 2.0**-30, 2.0**20, 1, 1, 1]
         X[:, 0] += 1.7e9 * getattr(model, "fit_intercept", True)

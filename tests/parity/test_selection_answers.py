@@ -268,7 +268,13 @@ def test_a_tree_without_chance_is_theirs(params):
     X, y = blobs(300, spread=2)
     X, weights = X.astype(np.float32), rng.random(len(X)) + 0.1
     X[rng.random(X.shape) < 0.05] = np.nan
-    fixed = {"n_estimators": 1, "bootstrap": False, "max_features": None, **params}
+    fixed = {
+        "n_estimators": 1,
+        "bootstrap": False,
+        "max_features": None,
+        "random_state": 0,
+        **params,
+    }
     numeric = {k: v for k, v in fixed.items() if k not in ("criterion", "class_weight")}
     for model, target, method in (
         (core.RandomForestClassifier(**fixed), y, "predict_proba"),
@@ -279,8 +285,8 @@ def test_a_tree_without_chance_is_theirs(params):
             theirs(model).fit(X, target, weights),
         )
         assert_allclose(getattr(ours, method)(X), getattr(other, method)(X), atol=1e-9)
-        if params:  # in a whole tree, several columns part the last rows equally well
-            assert_allclose(ours.feature_importances_, other.feature_importances_, atol=0.04)
+        if any("leaf" in key for key in params):  # a few rows are parted alike by many columns
+            assert_allclose(ours.feature_importances_, other.feature_importances_, atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,10 @@ class ElasticNetSolver:
             stop.note(worst / size**0.5, stop.tol)
             held = np.flatnonzero(weights)
             excess[held] = np.inf
-            count = min(2 * held.size + 32, int(np.count_nonzero(excess)))
+            count = min(
+                2 * held.size + max(32, weights.size // 8 * (weights.size < errors.size)),
+                int(np.count_nonzero(excess)),
+            )
             chosen = np.sort(np.argpartition(-excess, count - 1)[:count])
             done = _descend(
                 self._lines,
@@ -79,7 +82,7 @@ class ElasticNetSolver:
             sweeps, spent = sweeps + done, spent + 1e5 + each * (done * count + weights.size)
             held = np.flatnonzero(weights)
             cost = held.size**2 * (each + held.size / 3) / 20
-            if 0 < held.size <= _MOST_HELD and cost < spent:
+            if 0 < held.size <= _MOST_HELD and cost < (spent if done == _SWEEPS else 2e5):
                 self._step_exactly(held, weights, errors)
                 spent = 0.0
 

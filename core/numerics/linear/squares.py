@@ -84,6 +84,16 @@ def minimise(design: Design, loss: Loss, stop: Stop) -> LinearSolution:
     return LinearSolution.of(design, model, steps, converged)
 
 
+def minimise_errors(design: Design, y: Floats, prices: Floats, stop: Stop) -> LinearSolution:
+    """`minimise` for half the squared errors, which one Newton step solves. Steps are products."""
+    penalty, curvature = np.ones(design.width + 2), prices[:, np.newaxis].copy()
+    penalty[LEVEL], gradient = 0, -design.gather(curvature * y[:, np.newaxis])
+    model, products = conjugate_gradients(
+        design, curvature, penalty, gradient, stop.tol / 10, stop.max_steps
+    )
+    return LinearSolution.of(design, model, products, products < stop.max_steps)
+
+
 class _Newton:
     def __init__(self, design: Design, loss: Loss, model: Floats, budget: float) -> None:
         """Steps come from products with the Hessian until there have been `budget` of them."""

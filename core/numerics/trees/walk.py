@@ -44,12 +44,13 @@ class Trees(NamedTuple):
         out = np.zeros((X.shape[0], slots))
 
         def part(start: int, stop: int) -> None:
+            nodes = np.empty(_TOGETHER, np.uintp)
             if isinstance(X, np.ndarray):
                 rows = np.ascontiguousarray(X[start:stop], np.float64)
-                _walk_rows(self, rows, np.empty(_TOGETHER, np.uintp), out[start:stop])
+                _walk_rows(self, rows, nodes, out[start:stop])
             else:
                 row, own = np.zeros(X.shape[1]), out[start:stop]
-                _walk_entries(self, X.indptr[start:], X.indices, X.data, row, own)
+                _walk_entries(self, X.indptr[start:], X.indices, X.data, row, nodes, own)
 
         longest = max(2**18 // X.shape[1], 64) if isinstance(X, np.ndarray) else None
         map_ranges(part, len(out), 40.0 * len(out) * self.roots.size, longest=longest, most=8)
@@ -88,15 +89,22 @@ def _walk_rows(trees: Trees, X: Floats, nodes: Array, out: Floats) -> None:
 
 @compiled
 def _walk_entries(
-    trees: Trees, indptr: Array, indices: Array, data: Array, row: Floats, out: Floats
+    trees: Trees, indptr: Array, indices: Array, data: Array, row: Floats, nodes: Array, out: Floats
 ) -> None:
     for i in range(len(out)):
         for p in range(indptr[i], indptr[i + 1]):
             row[indices[p]] = data[p]
-        for root in trees.roots:
-            node = np.uintp(root)
-            while trees.links[node, CHILD] != np.intp(node):
-                node = _next(trees, node, row)
-            _add_leaf(trees, node, out[i])
+        # Such trees are deep and uneven, so a lane that reaches a leaf takes up the next tree.
+        begun, walking = 0, 0
+        while walking or begun < trees.roots.size:
+            while walking < _TOGETHER and begun < trees.roots.size:
+                nodes[walking], walking, begun = trees.roots[begun], walking + 1, begun + 1
+            for r in range(walking - 1, -1, -1):
+                node = _next(trees, nodes[r], row)
+                if node == nodes[r]:
+                    _add_leaf(trees, node, out[i])
+                    walking -= 1
+                    node = nodes[walking]
+                nodes[r] = node
         for p in range(indptr[i], indptr[i + 1]):
             row[indices[p]] = 0.0
