@@ -35,7 +35,9 @@ class Plan(NamedTuple):
 def plan(fields: EvaluationFields, fitter: Fitter) -> Plan:
     """Refuse what cannot work. A number of folds is shuffled, stratified and grouped as suits."""
     model, X, y, weights, groups, _ = fitter
-    if not hasattr(model, "predict") or model.roles.isdisjoint(("classifier", "regressor")):
+    if not hasattr(model, "predict") and not model.roles.isdisjoint(("classifier", "regressor")):
+        raise InvalidRequest("A search without refit has no model to be evaluated.")
+    if model.roles.isdisjoint(("classifier", "regressor")):
         raise InvalidRequest(
             f"This {type(model).__name__} predicts no target, so it cannot be evaluated. Put it in "
             "a Pipeline, in front of a classifier or a regressor."

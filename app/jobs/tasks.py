@@ -27,7 +27,7 @@ from app.settings import Settings
 from app.tables.limits import require_within
 from core.base import progress
 from core.base.declaration import REQUIRED, parameters
-from core.base.nested import group_argument
+from core.base.nested import fit_arguments
 from core.numerics.dual import WHOLE_SIZE
 
 _LIBRARY_VERSION = version("fitserve")
@@ -127,7 +127,7 @@ def _notes(caught: list[warnings.WarningMessage]) -> list[str]:
 def _learn(task: Task, training: Training, store: Store) -> Training:
     _, model, X, y, weights, groups, _, classes, _ = training
     if task.kind != "partial_fit":
-        model.fit(X, y, weights, **group_argument(model, groups))
+        model.fit(X, y, **fit_arguments(model, weights, groups))
         return training
     model = task.base.load(store) if task.base else model
     model.partial_fit(

@@ -16,7 +16,7 @@ from core.base.inputs import (
     require_square,
 )
 from core.base.rows import count_rows, take_rows
-from core.base.sklearn_protocol import describe_foreign
+from core.base.sklearn_protocol import describe_foreign, routes_metadata
 from core.base.targets import Weights, weight_argument
 from core.numerics.arrays import Indices
 
@@ -62,10 +62,24 @@ def is_frozen(model: Any) -> bool:
     return not isinstance(model, Estimator) and clone(model) is model
 
 
-def group_argument(model: Any, groups: Any) -> dict[str, Any]:
+def _group_argument(model: Any, groups: Any) -> dict[str, Any]:
     """The keyword that hands groups on to a model's `fit`, if it splits rows itself."""
-    takes = groups is not None and "groups" in inspect.signature(model.fit).parameters
+    takes = groups is not None and (
+        "groups" in inspect.signature(model.fit).parameters or hasattr(model, "cv")
+    )
     return {"groups": groups} if takes else {}
+
+
+def fit_arguments(model: Any, weights: Any, groups: Any) -> dict[str, Any]:
+    """The keywords that hand weights and groups on to a model's `fit`."""
+    if hasattr(model, "steps") and not isinstance(model, Estimator) and not routes_metadata():
+        steps = ((name, step) for name, step in model.steps if hasattr(step, "fit"))
+        return {
+            f"{name}__{key}": value
+            for name, step in steps
+            for key, value in fit_arguments(step, weights, groups).items()
+        }
+    return weight_argument(model.fit, weights) | _group_argument(model, groups)
 
 
 def checked_matrix(model: Any, X: Any) -> NamedMatrix | Any:
@@ -99,8 +113,7 @@ class Fitter(NamedTuple):
             name: take_rows(value, train) if np.shape(value)[:1] == (rows,) else value
             for name, value in self.params.items()
         }
-        extra |= weight_argument(model.fit, take_rows(self.weights, train))
-        extra |= group_argument(model, take_rows(self.groups, train))
+        extra |= fit_arguments(model, take_rows(self.weights, train), take_rows(self.groups, train))
         model.fit(X, take_rows(self.y, train), **extra)
         return model
 

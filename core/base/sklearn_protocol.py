@@ -76,6 +76,12 @@ def configured_output() -> str:
     return str(sklearn.get_config()["transform_output"]) if sklearn else "default"
 
 
+def routes_metadata() -> bool:
+    """Whether scikit-learn is in use, and set to pass weights and groups on by request."""
+    sklearn = sys.modules.get("sklearn")
+    return bool(sklearn and sklearn.get_config()["enable_metadata_routing"])
+
+
 def describe_foreign(model: Any) -> tuple[set[str], dict[str, bool]]:
     """The roles of an estimator that is not ours, and the fields of its `Accepts`."""
     roles = {"transformer"} if hasattr(model, "transform") else set()

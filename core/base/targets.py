@@ -131,7 +131,7 @@ def read_labels_among(classes: Array, values: Any, rows: int, weights: Weights =
     if unknown := [label for label in own.classes.tolist() if label not in places]:
         raise InputError(
             f"y holds {listed(unknown)}, which is not among the classes {listed(classes)}. "
-            "A model learns only the classes that its first fit, or partial_fit, was told of."
+            "A model knows only the classes that its fit saw, or its first partial_fit was told of."
         )
     return Labels(classes, np.array([places[label] for label in own.classes.tolist()])[own.codes])
 

@@ -13,7 +13,7 @@ from core.base.declaration import estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
 from core.base.inputs import Accepts, check_values, read_matrix, require_in_domain
-from core.base.nested import accepts_of, group_argument, is_ours, roles_of, target_roles_of
+from core.base.nested import accepts_of, fit_arguments, is_ours, roles_of, target_roles_of
 from core.base.rows import take_rows
 from core.base.sklearn_protocol import is_fitted
 from core.base.table import listed
@@ -229,10 +229,7 @@ class Pipeline(Estimator):
     ) -> Any:
         self.check_params()
         active = {name: step for name, step in self.steps if not _is_skipped(step)}
-        arguments = {
-            name: weight_argument(step.fit, weights) | group_argument(step, groups)
-            for name, step in active.items()
-        }
+        arguments = {name: fit_arguments(step, weights, groups) for name, step in active.items()}
         for key, value in params.items():
             name, _, argument = key.partition("__")
             if name not in active or not argument:

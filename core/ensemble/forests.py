@@ -7,10 +7,10 @@ from dataclasses import field
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from annotated_types import Ge, Le
+from annotated_types import Ge, Gt, Le
 
 from core.base import progress
-from core.base.declaration import LOCAL, NonNegative, Positive, Share, estimator, fitted
+from core.base.declaration import LOCAL, NonNegative, Share, estimator, fitted
 from core.base.errors import ParameterError
 from core.base.estimator import Estimator
 from core.base.inputs import Accepts
@@ -64,7 +64,7 @@ class Forest(Estimator):
     """The seed of the draws."""
     verbose: Annotated[bool | int, LOCAL] = 0
     """Whether to print a summary of the fit."""
-    max_samples: Count | Positive | None = None
+    max_samples: Count | Annotated[float, Gt(0), Le(100)] | None = None
     """How many rows a tree draws: a count, or a multiple of their number."""
 
     feature_importances_: Floats = fitted()
@@ -139,7 +139,7 @@ class Forest(Estimator):
         total, given = weights.sum() if whole and weights is not None else 0, self.max_samples
         if isinstance(given, int | np.integer):
             return lambda rows: int(given)
-        return lambda rows: min(max(int((given or 1) * (total or rows)), 1), 2**31)
+        return lambda rows: max(int((given or 1) * (total or rows)), 1)
 
     def _rules(self, rows: int, width: int, varying: int, unit: float) -> Rules:
         def count(given: float) -> int:

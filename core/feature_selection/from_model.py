@@ -10,7 +10,7 @@ from annotated_types import Ge
 
 from core.base import progress
 from core.base.declaration import LOCAL, estimator, fitted
-from core.base.errors import NotFittedError, ParameterError
+from core.base.errors import InputError, NotFittedError, ParameterError
 from core.base.estimator import Estimator, clone
 from core.base.nested import Fitter
 from core.base.sklearn_protocol import is_fitted, recognisable
@@ -135,6 +135,12 @@ class SelectFromModel(ModelSelector):
                 raise ParameterError(f"{_NAME}: max_features must give a count; got {shown(most)}.")
             self.max_features_ = min(int(most), width)
 
+    def _record_columns(self, width: int, names: Any) -> None:
+        known = getattr(self.estimator_, "feature_names_in_", None)
+        if names is not None and known is not None and list(names) != list(known):
+            raise InputError("The feature names of X are not those that the prefit model saw.")
+        super()._record_columns(width, names)
+
     def _require_fitted(self) -> None:
         if self.prefit and "n_features_in_" not in vars(self):
             if callable(self.max_features) or self.importance_getter == "permutation":
@@ -149,7 +155,10 @@ class SelectFromModel(ModelSelector):
         given, values = self.threshold, self.importances_
         if given is None and self.importance_getter != "permutation":
             model = last_model(self.estimator_)
-            settings = getattr(model, "penalty", None), getattr(model, "l1_ratio", None)
+            settings = (
+                getattr(model, "penalty", None),
+                getattr(model, "l1_ratio_", getattr(model, "l1_ratio", None)),
+            )
             if (
                 settings[0] == "l1"
                 or (settings[0] != "l2" and np.all(settings[1] == 1))

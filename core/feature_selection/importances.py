@@ -28,8 +28,9 @@ _PROBES = 1000
 
 def check_getter(owner: str, getter: Any, model: Any) -> None:
     """Refuse a model, not yet fitted, that is sure to have no importances of this kind."""
-    if getter == "permutation" and roles_of(model).isdisjoint(("classifier", "regressor")):
-        raise ParameterError(f"{owner}: 'permutation' needs a classifier or a regressor.")
+    needs_predictor = getter == "permutation" or (getter == "auto" and _lacks_weights(model))
+    if needs_predictor and roles_of(model).isdisjoint(("classifier", "regressor")):
+        raise ParameterError(f"{owner}: estimator must be a classifier or a regressor.")
     if getter == "auto" and _lacks_weights(model):
         raise _no_importances(owner, model)
 
@@ -57,7 +58,11 @@ def own_importances(owner: str, getter: Any, model: Any, width: int, order: floa
             f"{owner}: importance_getter gave the shape {values.shape} for {width} columns."
         )
     sizes = np.abs(np.atleast_2d(values), dtype=np.float64)
-    return sizes[0] if len(sizes) == 1 else np.asarray(np.linalg.norm(sizes, order, axis=0))
+    if len(sizes) == 1:
+        return np.asarray(sizes[0])
+    unit = sizes.max(axis=0) if order > 2 else 1.0  # a high power would leave the doubles
+    with np.errstate(divide="ignore"):
+        return np.asarray(unit * np.linalg.norm(sizes / np.where(unit, unit, 1), order, axis=0))
 
 
 def permutation_importances(

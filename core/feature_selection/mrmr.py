@@ -28,9 +28,9 @@ class SelectMRMR(Filter):
     """Picks columns one by one: each the most telling, for how little it repeats those before."""
 
     score_func: ScoreFunction | None = field(default=None, kw_only=False)
-    """A column's relevance; by default f_regression if y has fractions, and
-    otherwise f_classif. Its
-    size is divided by 1 plus the sum of r^2 / (1 - r^2), for its correlations with those before."""
+    """A column's relevance. By default f_classif, or f_regression if y holds fractions, or over ten
+    numbers with under ten rows each. Its size is divided by 1 plus the sum of r^2 / (1 - r^2), for
+    its correlations with the columns before."""
     k: Count = 10
     """How many columns to keep."""
 
@@ -68,7 +68,10 @@ class SelectMRMR(Filter):
 
 def _default_for(y: Any) -> Callable[..., Any]:
     values = read_vector(y, None, "y")
-    return f_regression if values.dtype.kind == "f" and (values % 1).any() else f_classif
+    if values.dtype.kind not in "fiu":
+        return f_classif
+    measured = (values % 1).any() or np.unique(values).size > max(10, values.size / 10)
+    return f_regression if measured else f_classif
 
 
 def _overlap(X: Matrix, j: int, weights: Weights) -> Floats:

@@ -13,7 +13,7 @@ from core.base.pieces import Jobs, may_overlap, run_pieces
 from core.feature_selection.model_based import ModelSelector
 from core.feature_selection.subsets import Fold
 from core.model_selection.folds import Folds, Target
-from core.model_selection.scoring import Scoring, scorers_of
+from core.model_selection.scoring import ONLY, Scoring, scorers_of
 from core.model_selection.validation import Validation, report_failures
 from core.numerics.arrays import Floats, Mask
 from core.numerics.statistics import constant_columns
@@ -95,6 +95,11 @@ class SequentialFeatureSelector(ModelSelector):
         least = (
             self.tol if self.n_features_to_select == "auto" and self.tol is not None else -np.inf
         )
+        # Copies of a column score alike but for rounding, unless the score only counts rows.
+        smooth = target.classes is None or getattr(
+            validation.scorers[ONLY], "needs_probabilities", False
+        )
+        slack = 1e-12 if smooth else 0.0
         history: list[dict[str, Any]] = []
         errors: list[Exception] = []
         for turn in range(steps):
@@ -106,7 +111,8 @@ class SequentialFeatureSelector(ModelSelector):
             )
             with progress.stage(turn / steps, (turn + 1) / steps):
                 scores = _scores(folds, step, overlap, errors)
-            best = int(np.nanargmax(means := scores.mean(axis=1)))
+            top = np.nanmax(means := scores.mean(axis=1))
+            best = int(((means == top) | np.isclose(means, top, slack, 0)).argmax())
             if history and means[best] - history[-1]["score"] < least:
                 break
             kept[step.candidates[best]] = adding

@@ -77,4 +77,5 @@ def _area(positive: Mask, scores: Array, weights: Floats) -> float:
     if positive.all() or not positive.any():
         raise InputError("A ROC curve needs rows of every class in y.")
     hits, misses = _by_falling_score(positive, scores, weights)
-    return float((misses / misses.sum()) @ ((np.cumsum(hits) - hits / 2) / hits.sum()))
+    above = np.cumsum(hits)
+    return float((misses * ((above - hits / 2) / above[-1])).sum() / misses.sum())

@@ -110,13 +110,18 @@ def splits_of(
 
 
 def check_folds(cv: Any, model: Any, X: Any, y: Any, weights: Weights, groups: Any) -> Target:
-    """Refuse folds that cannot be made for a model, or that would leave a class untested."""
+    """Refuse folds that cannot be made for a model, would leave a class untested, or leak."""
     target = Target.of(model, y, count_rows(X), weights)
     stratified = target.classes is not None
     if stratified and not isinstance(cv, KFold | GroupKFold | TimeSeriesSplit):
         read = read_labels if target.labelled is None else read_partial_labels
         require_class_in_each_fold(cv, read(target.y, count_rows(X), weights), weights)
-    splits_of(cv, X, target.strata, weights, groups, stratified)
+    splits = splits_of(cv, X, target.strata, weights, groups, stratified)
+    for fold, (train, test) in enumerate(splits if isinstance(cv, list) else (), 1):
+        sides = (set((rows if groups is None else groups[rows]).tolist()) for rows in (train, test))
+        if both := set.intersection(*sides):
+            what = f"{'row' if groups is None else 'group'} {shown(min(both))}"
+            raise ParameterError(f"Fold {fold} of cv both trains and tests on {what}, which leaks.")
     return target
 
 

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 import core
 from app.registry.cache import METHODS
+from app.specs import describe
 from core.base.declaration import fitted_names
 from tests.samples import blobs, data_for, every_estimator
 from tests.server import assert_problem, pipeline, spec
@@ -37,14 +38,6 @@ def as_arrow(columns):
     return sink.getvalue().to_pybytes()
 
 
-def as_spec(model):
-    kind = type(model).__name__
-    if kind == "Pipeline":
-        return pipeline(*(as_spec(step) | {"name": name} for name, step in model.steps))
-    params = {k: v for k, v in model.get_params(deep=False).items() if v != getattr(type(model), k)}
-    return spec(kind, **{k: as_spec(v) if hasattr(v, "fit") else v for k, v in params.items()})
-
-
 @pytest.fixture(scope="module")
 def insects(server):
     rows = [[row[0], label, *row[1:]] for row, label in zip(X.tolist(), Y, strict=True)]
@@ -64,7 +57,7 @@ def test_every_estimator_answers_as_it_does_in_the_library(server, name, model):
     rows, y = data_for(model)
     weights = np.linspace(0.5, 2, len(y))
     cells = [None if cell == -1 else cell for cell in y.tolist()]
-    server.fit(name, as_spec(model), X=rows.tolist(), y=cells, sample_weight=weights.tolist())
+    server.fit(name, describe(model), X=rows.tolist(), y=cells, sample_weight=weights.tolist())
     model.fit(rows, y, weights)
     for action, field in (("predict", "predictions"), ("transform", "X")):
         if hasattr(model, action):
@@ -77,10 +70,13 @@ def test_every_estimator_answers_as_it_does_in_the_library(server, name, model):
     for field, method in METHODS.items():
         if field != "predictions" and hasattr(model, method):
             found = server.ask(name, X=rows.tolist(), include=[field])[field]
-            np.testing.assert_allclose(found, getattr(model, method)(rows), atol=1e-9)
+            np.testing.assert_allclose(
+                found, np.nan_to_num(getattr(model, method)(rows)), atol=1e-9
+            )
     for attribute in fitted_names(type(model)):
         reply = server.get(f"/v1/models/{name}/attributes/{attribute}")
-        held = hasattr(model, attribute) != (attribute in ("feature_names_in_", "estimator_"))
+        value = getattr(model, attribute, model)
+        held = attribute == "feature_names_in_" or not isinstance(value, core.Estimator)
         assert reply.status_code == (200 if held else 404)
 
 

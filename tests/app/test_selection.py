@@ -254,6 +254,7 @@ RARE = {"y": ["rare"] * 3 + Y[3:].tolist()}
             ["n_features_to_select"],
         ),
         ("evaluate", {"estimator": LDA, **RARE}, ["'rare'", "3 row", "5 folds"]),
+        ("evaluate", {"estimator": LDA, "cv": [[[0, 1], [1, 2]]]}, ["row 1", "leaks"]),
         ("evaluate", {"estimator": LDA, "cv": 1}, ["cv must be"]),
         ("evaluate", {"estimator": LDA, "cv": [[[0, 1], [999]]]}, ["row numbers"]),
         (

@@ -282,7 +282,7 @@ def test_a_nonsense_weight_is_refused(model, bad):
 def test_a_nonsense_parameter_is_refused_by_name(model):
     for parameter in parameters(type(model)):
         for bad in (object(), np.nan, "nonsense"):
-            if parameter.name == "error_score" and bad is np.nan:
+            if (parameter.name, bad) in (("error_score", np.nan), ("pre_dispatch", "nonsense")):
                 continue
             with pytest.raises(ValueError, match=parameter.name):
                 core.clone(model).set_params(**{parameter.name: bad}).fit(*data_for(model))

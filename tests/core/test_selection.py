@@ -328,3 +328,23 @@ def test_a_million_sparse_columns(selector):
 def test_what_cannot_work_is_refused_by_name(selector, words):
     with pytest.raises(ValueError, match=words):
         selector.fit(*planted())
+
+
+def test_mrmr_takes_many_whole_numbers_for_measurements():
+    X, _ = planted(60)
+    prices = np.round(100 * (2 * X[:, 2] + X[:, 7])).astype(int)
+    assert core.SelectMRMR(k=2).fit(X, prices).order_.tolist() == [2, 7]
+
+
+def test_of_two_copies_the_first_is_added():
+    for seed in range(10):
+        X, y = planted(seed=seed)
+        X[:, 11] = X[:, 2]
+        assert Sequential(core.Ridge(), n_features_to_select=2).fit(X, y).support_[[2, 7]].all()
+
+
+def test_a_fitted_model_must_have_seen_the_same_names():
+    X, y = planted()
+    frame = pd.DataFrame(X).add_prefix("c")
+    with pytest.raises(core.InputError, match="feature names"):
+        core.SelectFromModel(core.Ridge().fit(frame, y), prefit=True).fit(frame.iloc[:, ::-1], y)

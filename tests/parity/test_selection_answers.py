@@ -378,3 +378,15 @@ def test_grid_search(params):
     assert hasattr(model, "best_score_") == hasattr(other, "best_score_")
     assert_allclose(dense(model.decision_function(X)), other.decision_function(X), atol=1e-5)
     assert model.score(X, y) == pytest.approx(other.score(X, y))
+
+
+def test_weights_and_groups_reach_the_parts_of_their_composites():
+    X, y = blobs(spread=2)
+    extra = {"sample_weight": y + 1.0, "groups": np.arange(len(y)) % 11}
+    chain = core.make_pipeline(core.StandardScaler(), core.Ridge(30))
+    search = core.GridSearchCV(core.Ridge(), {"alpha": [1, 300]}, cv=model_selection.GroupKFold(2))
+    for model in (chain, search):
+        ours, other = (
+            core.cross_validate(m, X, y, scoring="r2", **extra) for m in (model, theirs(model))
+        )
+        assert_allclose(other["test_score"], ours["test_score"])
