@@ -37,7 +37,7 @@ def create_app() -> ASGIApp:
             headers = dict(scope["headers"])
             gate.admit(scope["path"], headers)
             if b"content-length" not in headers:
-                receive = gate.limited(receive)
+                receive = gate.limited(scope["path"], receive)
             if match := predictions.PATH.fullmatch(scope["path"]):
                 await predict(match[1], match[2], scope, headers, receive, send)
             else:

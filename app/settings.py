@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     run_jobs: bool = True
 
     max_body_mb: PositiveFloat = 256
+    max_upload_mb: PositiveFloat = 2048
     max_cells: PositiveInt = 250_000_000
     max_reply_cells: PositiveInt = 20_000_000
     max_columns: PositiveInt = 2_000_000

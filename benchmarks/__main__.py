@@ -19,9 +19,9 @@ def _shown(lines: Iterator[str]) -> list[str]:
 
 
 def main(arguments: list[str]) -> None:
-    from benchmarks import service  # late, because each trial's process imports this module
+    from benchmarks import real, service  # late, because each trial's process imports this module
 
-    sections = {"service": service.tables, "million": service.million_rows}
+    sections = {"service": service.tables, "million": service.million_rows, "tables": real.tables}
     sections |= {name: partial(library.table, cases) for name, cases in FAMILIES.items()}
     if not sections.keys() >= set(arguments):
         cases = (case for family in FAMILIES.values() for case in family)

@@ -356,7 +356,7 @@ _SELECTION = [
         for table in (_dense(5000, 30), _SMALL)
     ),
     _wrapper("RFE", "LinearSVC", _BROAD, step=0.1),
-    _wrapper("RFE", "LinearSVC", _sparse(20_000, 1_000_000), step=0.2),
+    _wrapper("RFE", "LinearSVC", _sparse(20_000, 1_000_000), step=0.2, n_features_to_select=1000),
     _wrapper("SelectFromModel", "LinearSVC", _WIDE),
     _wrapper("SelectFromModel", "RandomForestClassifier", _SERVED, max_features=5),
     *(

@@ -1,18 +1,15 @@
 """The service beside FastAPI with ONNX Runtime, under load from wrk."""
 
 import json
-import re
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import httpx
 import numpy as np
@@ -21,17 +18,13 @@ import pyarrow as pa
 
 from app.tables.replies import ARROW, CSV, JSON, to_table
 from benchmarks.data import classes
+from benchmarks.load import peer_server, settle, timed, wrk
 from benchmarks.report import duration, peak_megabytes, row, verdict
-from tests.server import Server, environment, eventually, free_port, pipeline, spec
+from tests.server import Server, eventually, pipeline, spec
 
-_SECONDS, _ROUNDS = 4, 3
+_ROUNDS = 3
 _MODEL = pipeline(spec("StandardScaler"), spec("SVC"))
 _PATH = "/v1/models/served/predict"
-
-
-class Load(NamedTuple):
-    per_second: float
-    p99: float
 
 
 def tables() -> Iterator[str]:
@@ -41,7 +34,7 @@ def tables() -> Iterator[str]:
     X, y = classes(2000, 20)
     with tempfile.TemporaryDirectory() as name, Server(Path(name)) as server:
         server.fit("served", _MODEL, X=X.tolist(), y=y.tolist())
-        _settle(server)
+        settle(server)
         with _peer(server.folder, X, y) as peer:
             yield from _throughput(server, peer, X)
         yield ""
@@ -64,7 +57,7 @@ def _throughput(server: Server, peer: str, X: Any) -> Iterator[str]:
         if np.mean(_labels(own, body, media_type) == _labels(peer, peer_body, JSON)) < 0.998:
             raise SystemExit(f"{title}: the two servers disagree.")
         rounds = [
-            (_wrk(server.folder, own, body, media_type), _wrk(server.folder, peer, peer_body, JSON))
+            (wrk(server.folder, own, body, media_type), wrk(server.folder, peer, peer_body, JSON))
             for _ in range(_ROUNDS)
         ]
         ours, theirs = (statistics.median(r[side].per_second for r in rounds) for side in (0, 1))
@@ -77,7 +70,7 @@ def _other_goals(server: Server, X: Any, y: Any) -> Iterator[str]:
         return row(title, duration(seconds), verdict(duration(goal), seconds < goal))
 
     small = {"X": X[:300].tolist(), "y": y[:300].tolist()}
-    fits = [_timed(server.fit, "small", _MODEL, **small) for _ in range(21)]
+    fits = [timed(server.fit, "small", _MODEL, **small) for _ in range(21)]
     yield within("a fit on 300x20, over HTTP", statistics.median(fits), 0.15)
 
     megabytes = psutil.Process(server.process.pid).memory_info().rss / 2**20
@@ -91,12 +84,12 @@ def _other_goals(server: Server, X: Any, y: Any) -> Iterator[str]:
     body = {"estimator": spec("SVC", C=1e4), "X": hard.round(4).tolist(), "y": labels.tolist()}
     job = f"/v1/jobs/{server.ok('POST', '/v1/models/long/fit?wait=2', 202, json=body)['id']}"
     one = json.dumps({"X": X[:1].tolist()}).encode()
-    busy = _wrk(server.folder, f"{server.base_url}{_PATH}", one, JSON)
+    busy = wrk(server.folder, f"{server.base_url}{_PATH}", one, JSON)
     server.ok("POST", f"{job}/cancel")
     yield within("p99 of one row, during a long fit", busy.p99, 0.02)
 
     server.stop()
-    yield within("start until ready, with compiled code cached", _timed(server.start), 3)
+    yield within("start until ready, with compiled code cached", timed(server.start), 3)
 
 
 def million_rows() -> Iterator[str]:
@@ -106,7 +99,7 @@ def million_rows() -> Iterator[str]:
     model = pipeline(spec("Nystroem", n_components=300, random_state=0), spec("LinearSVC"))
     with tempfile.TemporaryDirectory() as name, Server(Path(name)) as server:
         server.fit("first", model, X=X[:9000].tolist(), y=y[:9000].tolist())
-        _settle(server)
+        settle(server)
         parent, seen = psutil.Process(server.process.pid), []
         yield row("step", "time", "peak MB", "notes")
         yield row(*["---"] * 4)
@@ -145,36 +138,8 @@ def _peer(folder: Path, X: Any, y: Any) -> Iterator[str]:
     with warnings.catch_warnings(action="ignore"):
         graph = to_onnx(model, X[:1].astype(np.float32), options={"zipmap": False})
     (folder / "peer.onnx").write_bytes(graph.SerializeToString())
-    port = free_port()
-    url = f"http://127.0.0.1:{port}/predict"
-    command = [
-        sys.executable,
-        "-m",
-        "uvicorn",
-        "benchmarks.onnx_peer:app",
-        f"--port={port}",
-        "--log-level=warning",
-    ]
-
-    def answers() -> bool:
-        with suppress(httpx.TransportError):
-            return bool(httpx.get(url, trust_env=False).status_code)
-        return False
-
-    with subprocess.Popen(
-        command, env=environment() | {"PEER_MODEL": str(folder / "peer.onnx")}
-    ) as process:
-        try:
-            eventually(answers)
-            yield url
-        finally:
-            process.terminate()
-
-
-def _settle(server: Server) -> None:
-    """Wait until the job processes have warmed up."""
-    children = psutil.Process(server.process.pid).children
-    eventually(lambda: sum(child.cpu_percent(0.3) for child in children(recursive=True)) < 5)
+    with peer_server("onnx_peer", folder / "peer.onnx") as url:
+        yield url
 
 
 def _labels(url: str, body: bytes, media_type: str) -> Any:
@@ -182,24 +147,3 @@ def _labels(url: str, body: bytes, media_type: str) -> Any:
     reply = httpx.post(url, content=body, headers=headers, trust_env=False).raise_for_status()
     document = reply.json() if media_type == JSON else pa.ipc.open_stream(reply.content).read_all()
     return np.asarray(document["predictions"])
-
-
-def _wrk(folder: Path, url: str, body: bytes, media_type: str) -> Load:
-    (folder / "body").write_bytes(body)
-    (folder / "post.lua").write_text(
-        'wrk.method = "POST"\nwrk.body = io.open("body", "rb"):read("*a")\n'
-        f'wrk.headers["Content-Type"] = "{media_type}"\nwrk.headers["Accept"] = "{media_type}"\n'
-    )
-    command = ["wrk", "-t1", "-c16", f"-d{_SECONDS}s", "--latency", "-s", "post.lua", url]
-    output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-    found = re.search(r"99%\s+([\d.]+)(us|ms|s).*Requests/sec:\s+([\d.]+)", output, re.DOTALL)
-    if not found or "Non-2xx" in output or "Socket errors" in output:
-        raise SystemExit(f"Some requests failed:\n{output}")
-    time.sleep(0.5)  # the server is still answering the connections that wrk left
-    return Load(float(found[3]), float(found[1]) * {"us": 1e-6, "ms": 1e-3, "s": 1}[found[2]])
-
-
-def _timed(call: Any, *args: Any, **kwargs: Any) -> float:
-    started = time.perf_counter()
-    call(*args, **kwargs)
-    return time.perf_counter() - started

@@ -15,6 +15,7 @@ from core.base.estimator import Estimator, clone
 from core.base.progress import report_progress
 from core.base.table import Column, Table
 from core.calibration.classifier import CalibratedClassifierCV
+from core.compose.columns import ColumnTransformer
 from core.compose.pipeline import Pipeline, make_pipeline
 from core.covariance.estimators import OAS, EmpiricalCovariance, LedoitWolf, ShrunkCovariance
 from core.discriminant_analysis.linear import LinearDiscriminantAnalysis
@@ -59,6 +60,8 @@ from core.naive_bayes.categorical import CategoricalNB
 from core.naive_bayes.counts import BernoulliNB, ComplementNB, MultinomialNB
 from core.naive_bayes.gaussian import GaussianNB
 from core.neighbors.classifier import KNeighborsClassifier
+from core.preprocessing.encoders import OneHotEncoder, OrdinalEncoder
+from core.preprocessing.imputer import SimpleImputer
 from core.preprocessing.scalers import MinMaxScaler, StandardScaler
 from core.semi_supervised.propagation import LabelPropagation, LabelSpreading
 from core.semi_supervised.self_training import SelfTrainingClassifier
@@ -66,6 +69,10 @@ from core.svm.linear import LinearSVC, LinearSVR, l1_min_c
 from core.svm.one_class import OneClassSVM
 from core.svm.svc import SVC, NuSVC
 from core.svm.svr import SVR, NuSVR
+from core.tabular.bayes import MixedNB
+from core.tabular.encoder import TableEncoder
+from core.tabular.prepared import Prepared, prepare
+from core.text.vectorizers import CountVectorizer, TfidfVectorizer
 
 __all__ = [
     "OAS",
@@ -78,9 +85,11 @@ __all__ = [
     "CalibratedClassifierCV",
     "CategoricalNB",
     "Column",
+    "ColumnTransformer",
     "ComplementNB",
     "ConvergenceWarning",
     "CoreError",
+    "CountVectorizer",
     "DataConversionWarning",
     "ElasticNet",
     "EmpiricalCovariance",
@@ -105,15 +114,19 @@ __all__ = [
     "LinearSVR",
     "LogisticRegression",
     "MinMaxScaler",
+    "MixedNB",
     "MultinomialNB",
     "NotFittedError",
     "NuSVC",
     "NuSVR",
     "Nystroem",
     "OneClassSVM",
+    "OneHotEncoder",
+    "OrdinalEncoder",
     "ParameterError",
     "Pipeline",
     "PolynomialCountSketch",
+    "Prepared",
     "QuadraticDiscriminantAnalysis",
     "RBFSampler",
     "RandomForestClassifier",
@@ -129,11 +142,14 @@ __all__ = [
     "SelfTrainingClassifier",
     "SequentialFeatureSelector",
     "ShrunkCovariance",
+    "SimpleImputer",
     "SkewedChi2Sampler",
     "StandardScaler",
     "StratifiedGroupKFold",
     "StratifiedKFold",
     "Table",
+    "TableEncoder",
+    "TfidfVectorizer",
     "TimeSeriesSplit",
     "TooLargeError",
     "VarianceThreshold",
@@ -151,6 +167,7 @@ __all__ = [
     "make_pipeline",
     "mutual_info_classif",
     "mutual_info_regression",
+    "prepare",
     "r_regression",
     "report_progress",
 ]
@@ -162,9 +179,12 @@ for _member in _public.values():
 ESTIMATORS: dict[str, type[Estimator]] = {
     name: member
     for name, member in sorted(_public.items())
-    if isinstance(member, type) and issubclass(member, Estimator) and member is not Estimator
+    if isinstance(member, type)
+    and issubclass(member, Estimator)
+    and member not in (Estimator, Prepared)
 }
-"""Every exported estimator. The service, the reference and the common checks walk this."""
+"""Every exported estimator, but for the one that `prepare` makes. The service, the reference and
+the common checks walk this."""
 
 SPLITTERS: dict[str, type[Splitter]] = {
     name: member

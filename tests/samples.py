@@ -21,6 +21,10 @@ _SETTINGS = {
     "LabelPropagation": lambda: {"gamma": 0.5},
     "LabelSpreading": lambda: {"gamma": 0.5},
     "SelectKBest": lambda: {"k": 1},
+    "ColumnTransformer": lambda: {
+        "transformers": [("some", core.StandardScaler(), [0, -1])],
+        "remainder": core.MinMaxScaler(),
+    },
     "SelectMRMR": lambda: {"k": 2},
     "SelectPercentile": lambda: {"percentile": 50},
     "GenericUnivariateSelect": lambda: {"mode": "k_best", "param": 2},
@@ -83,9 +87,14 @@ _VARIANTS = [
 ]
 
 
+OF_TEXT = ("CountVectorizer", "TfidfVectorizer", "OneHotEncoder", "OrdinalEncoder")
+"""These are for words and categories, and have tests of their own."""
+
+
 def every_estimator():
-    """A fresh instance of each exported estimator, and a few in other set-ups."""
-    plain = [cls(**_SETTINGS.get(name, dict)()) for name, cls in core.ESTIMATORS.items()]
+    """A fresh instance of each exported estimator of numbers, and a few in other set-ups."""
+    numeric = (item for item in core.ESTIMATORS.items() if item[0] not in OF_TEXT)
+    plain = [cls(**_SETTINGS.get(name, dict)()) for name, cls in numeric]
     return plain + [make() for make in _VARIANTS]
 
 

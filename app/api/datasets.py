@@ -1,8 +1,9 @@
 """Data sets."""
 
 import asyncio
-from typing import Annotated
+from typing import IO, Annotated
 
+import pyarrow as pa
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
@@ -10,8 +11,9 @@ from app.api.routing import Limit, Page, json_response, new_router, page
 from app.api.services import ServicesDep
 from app.registry.datasets import DatasetSummary, StoredDataset
 from app.tables.fields import Cell
-from app.tables.files import FileOptions, read_file
+from app.tables.files import convert
 from app.tables.limits import require_reply_fits
+from app.tables.options import FileOptions
 from app.tables.replies import jsonable
 from app.tables.sheets import ColumnInfo
 
@@ -56,14 +58,21 @@ def _reply(dataset: StoredDataset, status: int) -> Response:
 async def upload_dataset(
     request: Request, options: Annotated[UploadOptions, Query()], services: ServicesDep
 ) -> Response:
-    """Upload a CSV or svmlight file, as the body's bytes."""
-    data = await request.body()
+    """Upload a file, as the body's bytes: CSV, TSV, xlsx, Parquet, Arrow, JSON, JSON Lines or
+    svmlight, gzipped or not."""
+    scratch = services.store.scratch
 
-    def keep() -> Response:
-        sheet = read_file(data, options.filename, options, services.settings)
-        return _reply(services.datasets.add(sheet, options.filename), 201)
+    def keep(file: IO[bytes]) -> Response:
+        with scratch() as parquet:
+            table = convert(file, options.filename, options, services.settings, scratch, parquet)
+            reply = _reply(services.datasets.add(parquet, table, options.filename), 201)
+        pa.default_memory_pool().release_unused()
+        return reply
 
-    return await asyncio.to_thread(keep)
+    with scratch() as file:
+        async for part in request.stream():
+            file.write(part)
+        return await asyncio.to_thread(keep, file)
 
 
 @router.get("/datasets")
@@ -92,7 +101,9 @@ def get_dataset_rows(
     names = dataset.names
     count = min(limit, dataset.summary.rows - offset)
     require_reply_fits(services.settings, count * len(names))
-    rows = dataset.open(services.store).rows(offset, count) if count > 0 else []
+    rows = (
+        dataset.open(services.store, rows=range(offset, offset + count)).rows() if count > 0 else []
+    )
     return json_response({"columns": names, "rows": [list(map(jsonable, row)) for row in rows]})
 
 

@@ -35,7 +35,8 @@ class Gate:
     def __init__(self, settings: Settings) -> None:
         # Digests have one length, so a comparison's time says nothing about a key's.
         self._digests = [hashlib.sha256(key.encode()).digest() for key in settings.admin_keys]
-        self._limit = settings.max_body_mb * MEBIBYTE
+        self._body = (settings.max_body_mb * MEBIBYTE, "MAX_BODY_MB")
+        self._upload = (settings.max_upload_mb * MEBIBYTE, "MAX_UPLOAD_MB")
 
     def admit(self, path: str, headers: Headers) -> None:
         """Raise unless the request may go on."""
@@ -48,10 +49,9 @@ class Gate:
                 )
         elif not self._has_key(headers) and not _OPEN.fullmatch(path):
             raise Unauthorized("Send a valid key as 'Authorization: Bearer <key>'.")
-        if int(headers.get(b"content-length", 0)) > self._limit:
-            raise self._too_large()
+        self._require_within(path, int(headers.get(b"content-length", 0)))
 
-    def limited(self, receive: Receive) -> Receive:
+    def limited(self, path: str, receive: Receive) -> Receive:
         """`receive` for a body that did not state its length."""
         received = 0
 
@@ -59,8 +59,7 @@ class Gate:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > self._limit:
-                raise self._too_large()
+            self._require_within(path, received)
             return message
 
         return counting
@@ -71,7 +70,7 @@ class Gate:
         matches = [hmac.compare_digest(digest, own) for own in self._digests]
         return scheme.lower() == b"bearer" and any(matches)
 
-    def _too_large(self) -> TooLarge:
-        return TooLarge(
-            f"The body is larger than FITSERVE_MAX_BODY_MB, {self._limit / MEBIBYTE:g}."
-        )
+    def _require_within(self, path: str, size: int) -> None:
+        limit, name = self._upload if path == "/v1/datasets" else self._body
+        if size > limit:
+            raise TooLarge(f"The body is larger than FITSERVE_{name}, {limit / MEBIBYTE:g}.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import combinations
 from typing import Annotated, Any, Literal, NamedTuple
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from app.api.services import Services
@@ -16,8 +17,11 @@ from app.tables.fields import CSR, Cell, DataFields, Label
 from app.tables.limits import require_reply_fits
 from app.tables.replies import JSON, jsonable, to_json, to_table
 from app.tables.selection import Sample, inline_sample, select_for_model
+from app.tables.spelling import conformed
+from core import Table
 from core.base.inputs import check_values
 from core.base.notices import collect_notices
+from core.base.rows import take_rows
 from core.numerics.arrays import Array, to_dense
 
 Extra: Any = Literal[tuple(field for field in METHODS if field != "predictions")]
@@ -97,7 +101,15 @@ def read_sample(
     dataset = services.datasets.get(fields.dataset)
     selection = select_for_model(schema, dataset.names, dataset.summary.read_as, fields)
     selection = selection if with_target else selection._replace(target=None)
-    return selection.take(dataset.open(services.store, selection.needed()))
+    sample = selection.take(dataset.open(services.store, selection.needed()))
+    table, names = sample.features
+    if (
+        isinstance(table, Table) and not schema.mixed and not table.is_numeric
+    ):  # as codes such as 007 are
+        return sample._replace(
+            features=Features(conformed(table, schema.types, schema.spelling), names)
+        )
+    return sample
 
 
 def answer(
@@ -108,7 +120,9 @@ def answer(
         with collect_notices() as notices:
             results = _predict(loaded, question, settings)
         return prediction_reply(loaded, question, results, notices, media_type)
-    names, result = _transform(loaded, action, question.features, media_type, settings)
+    with collect_notices() as notices:
+        names, result = _transform(loaded, action, question.features, media_type, settings)
+    question = question._replace(warnings=[*question.warnings, *notices])
     if media_type != JSON:
         return to_table(dict(zip(names, to_dense(result).T, strict=True)), media_type)
     return to_json(_heading(loaded, question) | {"columns": names, "X": jsonable(result)})
@@ -142,11 +156,11 @@ def _heading(loaded: Loaded, question: Question) -> dict[str, Any]:
 
 
 def _predict(loaded: Loaded, question: Question, settings: Settings) -> dict[str, Array]:
-    X = question.features.to_matrix(loaded.accepts, loaded.inputs, settings)
+    X = question.features.for_model(loaded.accepts, loaded.inputs, settings)
     methods = {
         field: require_method(loaded, METHODS[field], f"give {field}") for field in question.include
     }
-    each = loaded.targets + sum(method(X[:1]).size for method in methods.values())
+    each = loaded.targets + sum(method(take_rows(X, slice(1))).size for method in methods.values())
     if each > 1:
         require_reply_fits(settings, X.shape[0] * each)
     results = {"predictions": loaded.methods["predict"](X)}
@@ -162,16 +176,21 @@ def _transform(
     forward = action == "transform"
     source = input_schema(loaded, action)
     names = (loaded.outputs if forward else loaded.inputs).names
-    X = features.to_matrix(loaded.accepts, source, settings)
+    X = features.for_model(loaded.accepts, source, settings)
     if not forward:  # the model knows the names of its input columns only
         check_values(X, loaded.accepts, source.names)
-    stays_sparse = hasattr(X, "nnz") and hasattr(loaded.methods[action](X[:1]), "nnz")
-    if media_type == JSON and stays_sparse:
-        growth = len(names) // X.shape[1] if forward else 1
+    may_be_sparse = media_type == JSON and (hasattr(X, "nnz") or source.mixed)
+    with collect_notices():
+        sparse = may_be_sparse and hasattr(loaded.methods[action](take_rows(X, slice(1))), "nnz")
+    if sparse:
+        growth = len(names) // X.shape[1] if forward and not source.mixed else 1
         require_reply_fits(settings, X.nnz * growth if growth > 1 else 0)
     else:
         require_reply_fits(settings, X.shape[0] * len(names))
     result = loaded.methods[action](X)
+    if isinstance(result, list):  # the words of each document
+        result = np.array([" ".join(words) for words in result], object)
+    require_reply_fits(settings, result.nnz if sparse and source.mixed else 0)
     return names, result if result.ndim == 2 else result[:, None]
 
 

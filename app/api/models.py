@@ -141,13 +141,21 @@ def _document(value: Any) -> Any:
 
 def _attribute_holders(estimator: core.Estimator) -> dict[str, tuple[core.Estimator, str]]:
     """Each attribute's path, with the estimator that has it and its name there."""
+    if isinstance(estimator, core.Prepared):
+        (_, encoder), (_, model) = estimator.pipeline_.steps
+        own = {} if isinstance(encoder, str) else _attribute_holders(encoder)
+        return {f"prepare__{path}": found for path, found in own.items()} | _attribute_holders(
+            model
+        )
     held = {name: getattr(estimator, name, _ABSENT) for name in fitted_names(type(estimator))}
     holders = {
         name: (estimator, name)
         for name, value in held.items()
         if value is not _ABSENT and not isinstance(value, core.Estimator)
     }
-    for key, child in estimator.get_params().items():
+    for key, child in (
+        estimator.get_params() | getattr(estimator, "named_transformers_", {})
+    ).items():
         child = held.get(
             f"{key}_", held.get(f"best_{key}_", child)
         )  # a wrapper fits a copy of its parameter

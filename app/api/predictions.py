@@ -36,9 +36,11 @@ from app.api.routing import ModelRef, new_router, parse_json
 from app.api.services import Services
 from app.tables.features import Schema
 from app.tables.fields import DataFields
-from app.tables.files import FileOptions, read_arrow, read_file
+from app.tables.files import read_body
+from app.tables.options import FileOptions
 from app.tables.replies import ARROW, CSV, JSON
 from app.tables.selection import select_for_model
+from app.tables.typed_files import read_arrow
 from core.numerics.threads import thread_count
 
 PATH = re.compile(r"/v1/models/([^/]+)/(predict|transform|inverse_transform)")
@@ -76,8 +78,8 @@ class Predictions:
         fields = _fields(body, action) if sent == JSON and len(body) <= _SMALL_BODY else None
         if fields and type(fields.X) is list and len(fields.X) * loaded.size <= _SMALL_WORK:
             question = self._from_fields(fields, query, schema)
-            if action == "predict" and not question.include:
-                X = question.features.to_matrix(loaded.accepts, schema, settings)
+            if action == "predict" and not question.include and not schema.mixed:
+                X = question.features.for_model(loaded.accepts, schema, settings)
                 found, notices = await self._batcher.predict(loaded.methods[action], X)
                 content = prediction_reply(
                     loaded, question, {"predictions": found}, notices, wanted
@@ -110,7 +112,7 @@ class Predictions:
         sheet = (
             read_arrow(body, settings)
             if sent == ARROW
-            else read_file(body, "", query, settings, schema.names)
+            else read_body(body, query, settings, schema)
         )
         selection = select_for_model(schema, sheet.names, sheet.read_as)
         return Question(

@@ -69,7 +69,7 @@ def _score(loaded: Loaded, body: ScoreRequest, services: Services) -> dict[str, 
     sample = read_sample(body, loaded.inputs, services, with_target=True)
     if sample.y is None:
         raise InvalidData("A score needs the true targets: y with X, or target with a dataset.")
-    X = sample.features.to_matrix(loaded.accepts, loaded.inputs, services.settings)
+    X = sample.features.for_model(loaded.accepts, loaded.inputs, services.settings)
     y = (read_vector if loaded.classes else read_number_columns)(sample.y, X.shape[0], "y")
     y = as_labels_of(loaded.classes, y) if body.dataset else y
     if loaded.targets > 1:

@@ -23,7 +23,10 @@ class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.database, self.store = Database(settings.database), Store(settings.store)
+        self.database, self.store = (
+            Database(settings.database),
+            Store(settings.store, settings.data_dir),
+        )
         with FileLock(settings.data_dir / "migration.lock"):
             self.database.migrate()
             DBOS.migrate(settings.database)

@@ -8,6 +8,7 @@ import numpy as np
 import core
 from app import specs
 from app.errors import InvalidRequest
+from app.jobs.preparation import preparation_of
 from app.jobs.requests import EvaluationFields
 from app.registry.evaluations import Curves, Evaluation, FoldScores, RocCurve, Scatter
 from app.tables.replies import jsonable
@@ -54,12 +55,18 @@ def plan(fields: EvaluationFields, fitter: Fitter) -> Plan:
     return Plan(validation, cv if isinstance(cv, Splitter) else None)
 
 
-def evaluate(plan: Plan) -> Evaluation:
-    """Fit and score each fold."""
+def evaluate(plan: Plan, prepared: list[str] | None) -> Evaluation:
+    """Fit and score each fold. `prepared` names the columns, if they are."""
     validation, cv = plan
     fitter, classes = validation.fitter, validation.target.classes
     with np.errstate(over="ignore", invalid="ignore"):
-        outcomes = validation.run([fitter.model], keep=lambda trial: _answers(trial, classes))
+        outcomes = validation.run(
+            [fitter.model],
+            keep=lambda trial: (
+                *_answers(trial, classes),
+                prepared and preparation_of(trial.model, prepared),
+            ),
+        )
         scores = {
             name.removeprefix("test_"): FoldScores(
                 mean=jsonable(own.mean()), std=jsonable(own.std()), folds=jsonable(own[0]).tolist()
@@ -68,7 +75,9 @@ def evaluate(plan: Plan) -> Evaluation:
         }
     report = Evaluation(scores=scores, cv=specs.describe(cv))
     tested = np.concatenate([test for _, test in validation.splits])
-    predictions, ranks = zip(*(outcome.kept for outcome in outcomes[0]), strict=True)
+    predictions, ranks, (report.preparation, *_) = zip(
+        *(outcome.kept for outcome in outcomes[0]), strict=True
+    )
     y, weights = validation.target.truth[tested], take_rows(fitter.weights, tested)
     if classes is None:
         report.curves = Curves(predicted_vs_actual=_scatters(y, np.concatenate(predictions)))

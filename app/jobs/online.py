@@ -29,6 +29,10 @@ def continued(request: PartialFitRequest, base: Version | None) -> tuple[specs.S
     spec = specs.parse(base.estimator) if base else request.estimator
     if spec is None:
         raise InvalidRequest("The model has no version yet, so this call must give its estimator.")
+    if request.prepare or (base and base.preparation is not None):
+        raise InvalidRequest(
+            "A model with prepare cannot learn online, as its columns depend on all of its rows."
+        )
     if spec.type not in _ONLINE or not hasattr(model := specs.build(spec), "partial_fit"):
         raise InvalidRequest(
             f"This {spec.type} cannot learn online. These can, if any model inside them does: "

@@ -13,15 +13,9 @@ JobKind = Literal["fit", "partial_fit", "select", "evaluate"]
 
 
 class _Training(DataFields):
-    prepare: Literal[False] = False
-    """The data is used as it is."""
-
-    @field_validator("prepare", mode="before")
-    @classmethod
-    def _not_offered(cls, value: Any) -> Any:
-        if value:
-            raise ValueError("this release cannot prepare data; send numbers without gaps")
-        return value
+    prepare: bool = Field(False, strict=True)
+    """Fill gaps, scale, and encode text and dates as suits the estimator: inside the model, and
+    inside every fold. Without it, the data is used as it is."""
 
 
 class EvaluationFields(BaseModel):
@@ -69,6 +63,8 @@ class PartialFitRequest(_Training):
     """Needed on the first call. A later one may repeat it, but not change it."""
     classes: Annotated[list[Label], Field(min_length=1, fail_fast=True)] | None = None
     """Every label that a classifier will ever get; the same holds for it."""
+    prepare: bool = Field(False, strict=True)
+    """It must be false: what a column needs depends on rows that are still to come."""
     from_version: int | None = Field(None, ge=1, le=999_999_999, strict=True)
     """The version to continue, as to drop a bad batch; by default the newest."""
     keep: int | None = Field(None, ge=1, le=999_999_999, strict=True)

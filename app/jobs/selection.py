@@ -6,14 +6,21 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 import core
+from app.registry.evaluations import PreparedColumn
+from app.registry.versions import Inputs
 from app.tables.replies import jsonable
-from core.numerics.arrays import Array
+from core.numerics.arrays import Array, Indices
 
 
 class FeatureReport(BaseModel):
-    """What a selector made of one column."""
+    """What a selector made of one column. With `prepare`, there is one for each encoded column."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
     name: str
+    """The column of the data."""
+    encoded: str | None = None
+    """With `prepare`, the name of what it became, such as Sex_female; null if it was left out."""
     selected: bool
     score: float | None
     p_value: float | None
@@ -37,6 +44,7 @@ class SelectReply(BaseModel):
     features: list[FeatureReport]
     cv_results: ScoreCurve | None = None
     """From RFECV and SequentialFeatureSelector."""
+    preparation: list[PreparedColumn] | None = None
     warnings: list[str]
     model: str | None = None
     """With `save_as`, where the selector is kept."""
@@ -44,44 +52,73 @@ class SelectReply(BaseModel):
 
 
 def selector_of(model: Any) -> Any:
-    """The model or, if it is a pipeline, its last step."""
+    """The model or, if it is a pipeline or is prepared, what comes last in it."""
+    if isinstance(model, core.Prepared):
+        return selector_of(getattr(model, "pipeline_", model.model))
     return selector_of(model.steps[-1][1]) if isinstance(model, core.Pipeline) else model
 
 
-def report(model: Any, names: tuple[str, ...], notes: list[str]) -> dict[str, Any]:
+def report(model: Any, inputs: Inputs, notes: list[str]) -> dict[str, Any]:
     """A `SelectReply` as plain values, which are far quicker for a million columns."""
-    selector, seen = selector_of(model), _names_at_the_end(model, np.array(names, object)).tolist()
+    selector, names = selector_of(model), np.array(inputs.columns, object)
+    seen, sources = _trace(getattr(model, "pipeline_", model), names, np.arange(names.size))
     scores, p_values, ranks, curve = selector.findings()
 
     def figures(values: Array | None) -> list[Any]:
         return [None] * len(seen) if values is None else list(jsonable(values).tolist())
 
-    columns = (selector.get_support().tolist(), *map(figures, (scores, p_values, ranks)))
+    encoded = (
+        [None] * len(seen)
+        if sources is None or (np.array_equal(names[sources], seen) and inputs.preparation is None)
+        else seen.tolist()
+    )
+    columns = (
+        (seen if sources is None else names[sources]).tolist(),
+        encoded,
+        selector.get_support().tolist(),
+        *map(figures, (scores, p_values, ranks)),
+    )
     features = [
-        {"name": name, "selected": kept, "score": score, "p_value": p_value, "rank": rank or None}
-        for name, kept, score, p_value, rank in zip(seen, *columns, strict=True)
+        {
+            "name": name,
+            "encoded": own,
+            "selected": kept,
+            "score": score,
+            "p_value": p,
+            "rank": rank or None,
+        }
+        for name, own, kept, score, p, rank in zip(*columns, strict=True)
     ]
-    if len(seen) < len(names) and (by_name := dict(zip(seen, features, strict=True))).keys() < set(
-        names
-    ):
-        dropped = dict.fromkeys(FeatureReport.model_fields) | {
-            "selected": False
-        }  # by an earlier step
-        features = [by_name.get(name) or dropped | {"name": name} for name in names]
-    selected = [feature["name"] for feature in features if feature["selected"]]
-    empty = ["No column passed the selector's rule."] * (not selected)
+    if sources is not None and not np.array_equal(sources, np.arange(names.size)):
+        dropped = np.setdiff1d(np.arange(names.size), sources)  # by an earlier step
+        blank = dict.fromkeys(FeatureReport.model_fields) | {"selected": False}
+        features += [blank | {"name": name} for name in names[dropped]]
+        features = [features[k] for k in np.argsort(np.append(sources, dropped), kind="stable")]
+    selected = list({feature["name"]: None for feature in features if feature["selected"]})
     return {
         "selected": selected,
         "features": features,
         "cv_results": curve and {key: jsonable(values).tolist() for key, values in curve.items()},
-        "warnings": notes + empty,
+        "preparation": inputs.preparation
+        and [column.model_dump() for column in inputs.preparation],
+        "warnings": notes + ["No column passed the selector's rule."] * (not selected),
         "model": None,
         "version": None,
     }
 
 
-def _names_at_the_end(model: Any, names: Array) -> Array:
-    """The names of the columns that the last step gets."""
+def _trace(model: Any, names: Array, sources: Indices | None) -> tuple[Array, Indices | None]:
+    """The names of the columns that the last step gets and, if that is known, where
+    each came from."""
     if not isinstance(model, core.Pipeline):
-        return names
-    return _names_at_the_end(model.steps[-1][1], model[:-1].get_feature_names_out(names))
+        return names, sources
+    for step in (step for _, step in model.steps[:-1] if not isinstance(step, str)):
+        given, names = names, step.get_feature_names_out(names)
+        places = dict(zip(given.tolist(), range(given.size), strict=True))
+        own = (
+            step.sources_
+            if hasattr(step, "sources_")
+            else np.array([places.get(name, -1) for name in names], np.intp)
+        )
+        sources = None if sources is None or (own < 0).any() else sources[own]
+    return _trace(model.steps[-1][1], names, sources)

@@ -15,6 +15,7 @@ from pydantic_core import from_json
 import core
 from app.errors import as_service_error
 from app.jobs.evaluation import evaluate
+from app.jobs.preparation import audit, preparation_of
 from app.jobs.requests import REQUESTS
 from app.jobs.selection import report
 from app.jobs.training import Training, set_up
@@ -66,7 +67,7 @@ def artefact_key(job: str) -> str:
 
 def run(task: Task, settings: Settings) -> Outcome:
     """Fit, and store the artefact if the job names a model."""
-    store = Store(settings.store)
+    store = Store(settings.store, settings.data_dir)
     base = task.base.version if task.base else None
     request = REQUESTS[task.kind].model_validate(
         from_json(store.get(request_key(task.id), task.request_sha256))
@@ -75,10 +76,15 @@ def run(task: Task, settings: Settings) -> Outcome:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             training = set_up(request, task.dataset, base, store, settings)
+            prepared = request.prepare
             del request  # inline rows take several times the memory of their matrix
+            if prepared:
+                audit(training.estimator, training.X, training.y, training.weights)
             folds = len(training.evaluation.validation.splits) if training.evaluation else 0
             with progress.stage(0, share := folds / (folds + (task.kind != "evaluate"))):
-                evaluation = training.evaluation and evaluate(training.evaluation)
+                evaluation = training.evaluation and evaluate(
+                    training.evaluation, training.inputs.columns if prepared else None
+                )
             if evaluation:
                 evaluation.warnings = _notes(caught)
                 if task.kind == "evaluate":
@@ -93,9 +99,11 @@ def run(task: Task, settings: Settings) -> Outcome:
         width = len(training.estimator.get_feature_names_out())
         require_within(settings, "max_columns", width, "The number of output columns")
     notes = _notes(caught)
+    if prepared:
+        training.inputs.preparation = preparation_of(training.estimator, training.inputs.columns)
     return Outcome(
         _save(task, training, notes, seconds, evaluation, store) if task.model else None,
-        report(training.estimator, training.X.names, notes) if task.kind == "select" else None,
+        report(training.estimator, training.inputs, notes) if task.kind == "select" else None,
     )
 
 
@@ -115,7 +123,7 @@ def warm_up(name: str) -> None:
     model = core.ESTIMATORS[name]()
     rows = np.random.default_rng(0).random((WHOLE_SIZE + 1, 1 if model.accepts.vector else 2))
     rows = (rows * 3).round() if model.accepts.whole else rows
-    with warnings.catch_warnings(action="ignore"), suppress(core.ParameterError):
+    with warnings.catch_warnings(action="ignore"), suppress(core.CoreError):
         warm(model.fit(rows, (rows[:, 0] > 0.5).astype(int)), rows)
 
 

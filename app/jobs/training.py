@@ -74,7 +74,8 @@ def set_up(
     """
     spec, classes = _spec(request, base)
     require_within(settings, "max_grid", specs.grid_size(spec), "The number of candidates")
-    estimator, schema = specs.build(spec), base.to_schema() if base else None
+    finish: Any = core.prepare if request.prepare else lambda model: model
+    estimator, schema = finish(specs.build(spec)), base.to_schema() if base else None
     if (
         isinstance(request, SelectRequest)
         and "selector" not in (last := selector_of(estimator)).roles
@@ -82,28 +83,31 @@ def set_up(
         raise InvalidRequest(
             f"{type(last).__name__} is not a selector; see the roles in /v1/estimators."
         )
+    estimator.check_params()
+    accepts = estimator.accepts
     if dataset is None:
-        sample = inline_sample(request, schema, settings)
+        sample = inline_sample(request, schema, settings, accepts.table)
         inputs = Inputs(columns=list(sample.features.names), column_types=sample.features.types)
     else:
-        sample, inputs = _stored_sample(request, dataset, schema, store, check_only)
+        sample, inputs = _stored_sample(request, dataset, schema, store, check_only, accepts.table)
         if not (dataset.summary.read_as.indices and estimator.accepts.sparse):
             require_dense_fits(settings, dataset.summary.rows, len(inputs.columns))
     if base:
         inputs = Inputs(**base.model_dump(include=set(Inputs.model_fields)))
     require_within(settings, "max_columns", len(inputs.columns), "The number of columns")
 
-    names, accepts = sample.features.names, estimator.accepts
+    names = sample.features.names
     try:
         X = read_matrix(
-            sample.features.to_matrix(
+            sample.features.for_model(
                 accepts, schema if schema and schema.names == names else None, settings
             ),
             accepts,
         )[0]
         check_values(X, accepts, names)
     except core.InputError as error:
-        raise InvalidData(f"{error} Leave that column out, or prepare it first.") from None
+        advice = "" if isinstance(request, PartialFitRequest) else ', or send "prepare": true'
+        raise InvalidData(f"{error} Leave that column out{advice}.") from None
     require_in_domain(X, accepts, names, estimator)
     rows = X.shape[0]
     weights = read_weights(sample.weights, rows)
@@ -117,7 +121,7 @@ def set_up(
         read_labels_among(classes, y, rows, weights)
     if y is not None:
         read = read_partial_labels if isinstance(y, Column) else read_labels
-        estimator = specs.build(spec, lambda: read(y, rows, None).classes)
+        estimator = finish(specs.build(spec, lambda: read(y, rows, None).classes))
     named = NamedMatrix(X, names)
     _check_inner_folds(fitter := Fitter(estimator, named, y, weights, groups, {}))
     if isinstance(estimator, core.SequentialFeatureSelector):
@@ -152,6 +156,7 @@ def _stored_sample(
     schema: Schema | None,
     store: Store,
     check_only: bool,
+    mixed: bool,
 ) -> tuple[Sample, Inputs]:
     columns, read_as = dataset.names, dataset.summary.read_as
     if schema:
@@ -166,9 +171,14 @@ def _stored_sample(
         column_types=[described.get(name, {"type": "number"})["type"] for name in selection.names],
         target=selection.target,
         file_layout=None if schema else selection.layout(columns, read_as),
+        spelling=read_as.spelling(),
     )
     if check_only:
-        doubtful = {name for name, c in described.items() if c["missing"] or c["type"] == "text"}
+        doubtful = {
+            name
+            for name, c in described.items()
+            if not mixed and (c["missing"] or c["type"] in ("text", "datetime"))
+        }
         pairs = list(zip(selection.features, selection.names, strict=True))
         features, names = zip(
             *([pair for pair in pairs if pair[0] in doubtful] or pairs[:1]), strict=True

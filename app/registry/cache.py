@@ -136,7 +136,7 @@ class ModelCache:
         except Unavailable:
             self._models.number(key)  # if it was deleted meanwhile, say that instead
             raise
-        inputs, outputs = version.to_schema(), None
+        inputs, outputs = version.to_schema()._replace(mixed=estimator.accepts.table), None
         if hasattr(estimator, "transform"):
             names = tuple(estimator.get_feature_names_out().tolist())
             outputs = Schema(names, ["number"] * len(names))
@@ -159,11 +159,9 @@ class ModelCache:
 def warm(estimator: Any, X: Any = None) -> dict[str, Any]:
     """Call each method once, so that no request waits for compiled code to load; return what
     those that took the rows made of them."""
-    X = (
-        np.full((1, estimator.n_features_in_), max(estimator.accepts.least or 0, 0.0))
-        if X is None
-        else X
-    )
+    if X is None:
+        cell = np.nan if estimator.accepts.table else max(estimator.accepts.least or 0, 0.0)
+        X = np.full((1, estimator.n_features_in_), cell)
     answers = {}
     for name, method in _methods(estimator).items():
         with suppress(core.CoreError), collect_notices():

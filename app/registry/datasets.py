@@ -1,7 +1,7 @@
 """Uploaded data sets."""
 
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from app.registry.database import Database, new_id
 from app.registry.schema import UNFINISHED, datasets, jobs
 from app.registry.store import Store
 from app.tables.sheets import ReadAs, Sheet
+from app.tables.storing import Written
 from core.base.table import shown
 
 
@@ -38,10 +39,13 @@ class StoredDataset(NamedTuple):
         """The name of each column."""
         return [column["name"] for column in self.columns] + self.summary.read_as.index_names()
 
-    def open(self, store: Store, names: list[str] | None = None) -> Sheet:
-        """Its rows; if `names` are given, it may leave the other columns out."""
-        data = store.get(_key(self.summary.id), self.summary.sha256)
-        return Sheet.from_parquet(data, self.summary.read_as, names)
+    def open(
+        self, store: Store, names: list[str] | None = None, rows: range | None = None
+    ) -> Sheet:
+        """Its rows, or some; if `names` are given, it may leave the other columns out."""
+        with store.scratch() as file:
+            store.copy(_key(self.summary.id), self.summary.sha256, file)
+            return Sheet.from_parquet(file, self.summary.read_as, names, rows)
 
 
 class Datasets:
@@ -50,16 +54,16 @@ class Datasets:
     def __init__(self, database: Database, store: Store) -> None:
         self._database, self._store = database, store
 
-    def add(self, sheet: Sheet, filename: str) -> StoredDataset:
-        """Keep a file that has been read."""
-        id, columns = new_id(), sheet.describe()
+    def add(self, parquet: IO[bytes], table: Written, filename: str) -> StoredDataset:
+        """Keep a file that has been read, and written as Parquet."""
+        id, columns = new_id(), table.columns
         summary = DatasetSummary(
             id=id,
             filename=filename,
-            rows=sheet.table.num_rows,
-            read_as=sheet.read_as,
-            warnings=list(sheet.warnings),
-            sha256=self._store.put(_key(id), sheet.to_parquet()),
+            rows=table.rows,
+            read_as=table.read_as,
+            warnings=table.warnings,
+            sha256=self._store.put(_key(id), parquet),
             created_at=datetime.now(UTC),
         )
         with self._store.undoing(_key(id)), self._database.writing() as connection:

@@ -1,4 +1,4 @@
-"""What a cross-validation reports. It stays with the version that was fitted after it."""
+"""What a cross-validation and a preparation report. They stay with the version."""
 
 from typing import Any
 
@@ -9,6 +9,15 @@ from app.tables.fields import Label
 
 class _Described(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class PreparedColumn(_Described):
+    """What `prepare` does to one column."""
+
+    name: str
+    treatment: str
+    outputs: int | None
+    """How many columns it becomes; null if the estimator reads it itself."""
 
 
 class FoldScores(_Described):
@@ -54,4 +63,6 @@ class Evaluation(_Described):
     curves: Curves | None = None
     cv: dict[str, Any] | None
     """The splitter, with its seed; null if the folds were listed."""
+    preparation: list[PreparedColumn] | None = None
+    """With `prepare`, what was done to each column in the first fold."""
     warnings: list[str] = []

@@ -1,11 +1,14 @@
 """The object store: artefacts, data sets and the requests of unfinished jobs."""
 
 import hashlib
+import io
 import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
@@ -13,32 +16,57 @@ from obstore.store import LocalStore, from_url
 from app.errors import Unavailable
 
 _log = logging.getLogger(__name__)
+_PART, _IN_MEMORY = 2**23, 2**25
 
 
 class Store:
     """Whole objects, written atomically and durably."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, scratch: Path | None = None) -> None:
+        self._scratch = None if scratch is None else str(scratch)
         with _reporting("opened"):
             self._objects = from_url(url, mkdir=True) if url.startswith("file:") else from_url(url)
 
-    def put(self, key: str, data: bytes) -> str:
-        """Write an object, and return its SHA-256."""
+    @contextmanager
+    def scratch(self) -> Iterator[IO[bytes]]:
+        """A file without a name, so that not even a crash leaves it behind. A small
+        one is in memory."""
+        with _reporting("written"), SpooledTemporaryFile(_IN_MEMORY, dir=self._scratch) as file:
+            yield file
+
+    def put(self, key: str, data: bytes | IO[bytes]) -> str:
+        """Write an object, or a file from its start, and return the SHA-256."""
+        file, digest = io.BytesIO(data) if isinstance(data, bytes) else data, hashlib.sha256()
+
+        def parts() -> Iterator[bytes]:
+            file.seek(0)
+            while part := file.read(_PART):
+                digest.update(part)
+                yield part
+
         with _reporting("written"):
-            self._objects.put(key, data)
+            small = file.seek(0, os.SEEK_END) <= _PART
+            self._objects.put(key, b"".join(parts()) if small else parts(), max_concurrency=2)
             if isinstance(self._objects, LocalStore):  # it renames into place, but never syncs
                 path = Path(self._objects.prefix or "/") / key
                 for part in (path, path.parent, path.parent.parent):
                     _sync(part)
-        return checksum(data)
+        return digest.hexdigest()
 
     def get(self, key: str, sha256: str) -> bytes:
         """An object, if it is still what was written."""
+        self.copy(key, sha256, file := io.BytesIO())
+        return file.getvalue()
+
+    def copy(self, key: str, sha256: str, file: IO[bytes]) -> None:
+        """The same, into a file."""
+        digest = hashlib.sha256()
         with _reporting("read"):
-            data = bytes(self._objects.get(key).bytes())
-        if checksum(data) != sha256:
+            for part in self._objects.get(key).stream(_PART):
+                digest.update(part)
+                file.write(part)
+        if digest.hexdigest() != sha256:
             raise Unavailable(f"The stored object {key} is damaged: its checksum has changed.")
-        return data
 
     def delete(self, key: str) -> None:
         """Remove an object, if it is there."""

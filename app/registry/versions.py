@@ -9,10 +9,11 @@ import joblib
 from pydantic import BaseModel, ConfigDict
 
 from app.errors import NotFound
-from app.registry.evaluations import Evaluation
+from app.registry.evaluations import Evaluation, PreparedColumn
 from app.registry.store import Store
 from app.tables.features import FileLayout, Schema, Target
 from app.tables.fields import Label
+from app.tables.spelling import Spelling
 from core.base.table import Kind, shown
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
@@ -50,10 +51,15 @@ class Inputs(BaseModel):
     """The target's name, or the targets', if it was fitted on a data set."""
     file_layout: FileLayout | None = None
     """What a later file without a header is matched against."""
+    spelling: Spelling = Spelling()
+    preparation: list[PreparedColumn] | None = None
+    """With `prepare`, what is done to each column."""
 
     def to_schema(self) -> Schema:
         """The form that matches later input."""
-        return Schema(tuple(self.columns), self.column_types, self.target, self.file_layout)
+        return Schema(
+            tuple(self.columns), self.column_types, self.target, self.file_layout, self.spelling
+        )
 
 
 class FitRecord(BaseModel):

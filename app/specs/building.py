@@ -11,6 +11,7 @@ from app.specs.schemas import CLASSES, Declared, Spec, parse_any, wire_type
 from core.base.constraints import Constraint, constraint
 from core.base.declaration import LOCAL, check_parameters, parameters
 from core.base.table import listed, shown
+from core.compose.columns import Parts
 from core.compose.pipeline import Steps, step_names
 from core.feature_selection.scoring import SCORE_FUNCTIONS, named_function
 from core.metrics.scorers import Scorer
@@ -46,6 +47,10 @@ def describe(value: Any) -> Any:
         return value.name
     if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str):  # a step
         return describe(value[1]) | {"name": value[0]} if hasattr(value[1], "fit") else value[1]
+    if isinstance(value, tuple) and len(value) == 3 and isinstance(value[0], str):
+        return dict(zip(("name", "transformer", "columns"), map(describe, value), strict=True))
+    if isinstance(value, slice):
+        return [value.start, value.stop]
     if isinstance(value, list):
         return list(map(describe, value))
     if isinstance(value, dict):
@@ -103,6 +108,8 @@ def _value(name: str, value: Any, labels: Labels) -> Any:
         return _construct(value, labels)
     if name == "steps" and isinstance(value, list):
         return _steps(value, labels)
+    if name == "transformers" and isinstance(value, list):
+        return _parts(value, labels)
     if name == "class_weight" and isinstance(value, dict) and labels:
         return _by_label(value, labels().tolist())
     if name == "param_grid":
@@ -111,18 +118,23 @@ def _value(name: str, value: Any, labels: Labels) -> Any:
             if isinstance(value, list)
             else _axes(value, labels)
         )
-    return math.nan if name == "error_score" and value is None else value
+    return math.nan if name in ("error_score", "encoded_missing_value") and value is None else value
 
 
 def _axes(part: Any, labels: Labels) -> Any:
     """A grid's values take any form that the parameter itself would."""
 
     def read(name: str, value: Any) -> Any:
-        if name == "param_grid":
-            raise InvalidParameter("param_grid cannot hold another param_grid.")
+        if name in ("param_grid", "transformers"):
+            raise InvalidParameter(f"param_grid cannot vary {name}.")
         if name == "steps" and isinstance(value, list):
             value = list(map(parse_any, value))
-        elif isinstance(value, dict) and name not in ("class_weight", "scoring"):
+        elif isinstance(value, dict) and name not in (
+            "class_weight",
+            "scoring",
+            "vocabulary",
+            "transformer_weights",
+        ):
             value = parse_any(value)
         return _value(name, value, labels)
 
@@ -138,6 +150,14 @@ def _steps(specs: Sequence[Declared], labels: Labels) -> Steps:
         (name or next(defaults), _construct(s, labels))
         for s, name in zip(specs, names, strict=True)
     ]
+
+
+def _parts(parts: Sequence[Any], labels: Labels) -> Parts:
+    kinds = [
+        str(getattr(part.transformer, "type", part.transformer)) for part in parts if not part.name
+    ]
+    defaults = iter(step_names(kinds))
+    return [(p.name or next(defaults), _value("", p.transformer, labels), p.columns) for p in parts]
 
 
 def _by_label(weights: dict[str, Any], labels: list[Any]) -> dict[Any, Any]:

@@ -27,6 +27,7 @@ from core.base.constraints import OR_NAN, Worded
 from core.base.declaration import LOCAL, REQUIRED, Parameter, descriptions, options, parameters
 from core.base.nested import Inner, Wrapped
 from core.base.table import listed, shown
+from core.compose.columns import Parts, Remainder
 from core.compose.pipeline import Steps
 from core.feature_selection.scoring import SCORE_FUNCTIONS
 from core.model_selection.folds import Folds
@@ -112,12 +113,51 @@ def wire_type(annotation: Any) -> Any:
     return annotation
 
 
+def _declared_or(declared: Any, plain: Any) -> Any:
+    return Annotated[
+        Annotated[declared, Tag("spec")] | Annotated[plain, SkipValidation, Tag("plain")],
+        Discriminator(lambda value: "spec" if isinstance(value, dict | BaseModel) else "plain"),
+    ]
+
+
+_Step: Any = _declared_or("EstimatorSpec", Literal["drop", "passthrough"])
+
+
+class ColumnStep(BaseModel):
+    """A transformer and its columns. It may also be written as the list of these three, or as the
+    transformer's own spec with `columns` added."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    name: str | None = None
+    """By default its type in lower case."""
+    transformer: _Step
+    columns: Annotated[list[str] | list[int] | str | int, SkipValidation]
+    """Their names or positions."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _other_forms(cls, given: Any) -> Any:
+        if isinstance(given, list) and len(given) == len(cls.model_fields):
+            return dict(zip(cls.model_fields, given, strict=True))
+        if isinstance(given, dict) and "type" in given:
+            inner = {key: given[key] for key in given.keys() - {"name", "columns"}}
+            plain = given["type"] in ("drop", "passthrough")
+            own = {key: given[key] for key in given.keys() - inner.keys()}
+            return own | {"transformer": given["type"] if plain else inner}
+        return given
+
+
 def _field(parameter: Parameter, description: str | None) -> tuple[Any, Any]:
     default = getattr(parameter.default, "__name__", parameter.default)
     default = None if default != default else default
     field = Field(... if default is REQUIRED else default, description=description)
     if parameter.annotation == Steps:
         return list["EstimatorSpec"], field
+    if parameter.annotation == Parts:
+        return list[ColumnStep], field
+    if parameter.annotation == Remainder:
+        return _Step, field
     if parameter.annotation == Inner:
         return Optional["EstimatorSpec"], field  # a forward reference has no `|`
     if parameter.annotation == Wrapped:
@@ -156,13 +196,6 @@ def _one_of(name: str, models: Iterable[type]) -> Any:
     return named(name, Annotated[reduce(operator.or_, models), Field(discriminator="type")])
 
 
-def _declared_or(declared: Any, plain: Any) -> Any:
-    return Annotated[
-        Annotated[declared, Tag("spec")] | Annotated[plain, SkipValidation, Tag("plain")],
-        Discriminator(lambda value: "spec" if isinstance(value, dict | BaseModel) else "plain"),
-    ]
-
-
 _SPLITTERS = {name: _spec_model(name, cls, Declared) for name, cls in core.SPLITTERS.items()}
 _FUNCTIONS = {name: _spec_model(name, own, Declared) for name, own in SCORE_FUNCTIONS.items()}
 FunctionSpec: Any = _one_of("FunctionSpec", _FUNCTIONS.values())
@@ -173,6 +206,7 @@ FoldsSpec: Any = _declared_or(
 SPECS = {name: _spec_model(name, cls, Spec) for name, cls in core.ESTIMATORS.items()}
 EstimatorSpec: Any = _one_of("EstimatorSpec", SPECS.values())
 _EVERY: dict[str, type[Declared]] = {**SPECS, **_SPLITTERS, **_FUNCTIONS}
+ColumnStep.model_rebuild()
 for _model in SPECS.values():
     _model.model_rebuild()
 

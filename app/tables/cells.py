@@ -1,126 +1,153 @@
-"""Gives columns of text cells their types."""
+"""Columns of text cells, and the values that they spell."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.errors import InvalidData
-from core.base.table import shown
-from core.numerics.arrays import Array
+from app.tables import scanning
+from app.tables.scanning import DASH, EXPONENT, FLAG, GAP, INTEGER, WORD
+from core.base.dates import MOMENT, read_dates
+from core.numerics.arrays import Array, Floats, Indices
 
 DECIMAL = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
-_MISSING_AMONG_NUMBERS = ("None", "none", "na", "-", ".", "NAN", "<NA>")
-_NUMBER = rf"^(?:{DECIMAL}|[+-]?(?i:inf|infinity))$"
-_BATCH_CELLS = 2**20
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "NaN", "nan", "NULL", "null", "\\N", "?")
+MARKS = ".,"
+
+_DASHES = (
+    "None",
+    "none",
+    "na",
+    "-",
+    "--",
+    "\N{EN DASH}",
+    "\N{EM DASH}",
+    ".",
+    "NAN",
+    "-nan",
+    "<NA>",
+    "NaT",
+    "n.a.",
+    "N.A.",
+    "Null",
+    "missing",
+    "#DIV/0!",
+    "#VALUE!",
+    "#NUM!",
+    "#REF!",
+    "#NULL!",
+)
+_INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
 
 
-class Typed(NamedTuple):
-    """A column of integers, numbers or flags if every cell is one, or else of the text."""
-
-    values: Any
-    stray: int | None = None
-    """In a text column of mostly numbers, the first row that is not one."""
+def markers_in(missing: Sequence[str]) -> list[float]:
+    """The words for a gap that are numbers. Such a one, as -200, is a gap however it is spelled."""
+    spellings = (word.replace(",", ".") for word in missing)
+    return [float(word) for word in spellings if re.fullmatch(DECIMAL, word)]
 
 
-class _Batch:
-    """Several columns end to end: a pattern costs more to compile than to try on a short one."""
+@lru_cache(maxsize=16)
+def _words(missing: tuple[str, ...]) -> tuple[Array, Floats]:
+    """The table of words that `classify` takes, and the markers."""
+    known = dict.fromkeys(_DASHES, (DASH, 0))
+    for case in (str.lower, str.upper, str.title):
+        known |= {case(word): (EXPONENT, 0) for word in _INFINITIES}
+        known |= {case("false"): (FLAG, 0), case("true"): (FLAG, 1)}
+    known |= dict.fromkeys(missing, (GAP, 0))
+    rows = [
+        bytes((kind, len(own), value)) + own
+        for word, (kind, value) in known.items()
+        if len(own := word.encode()) < 256
+    ]
+    width = max(map(len, rows))
+    table = np.frombuffer(b"".join(row.ljust(width) for row in rows), np.uint8).reshape(-1, width)
+    return table.copy(), np.array(markers_in(missing), float)
 
-    def __init__(self, columns: Sequence[Any], missing: Sequence[str]) -> None:
+
+class Cells:
+    """Several columns of one length, end to end, since a call costs more than a short column does.
+
+    `kinds` and `counts` have a first axis for the two decimal marks, and a second for the columns.
+    """
+
+    def __init__(self, columns: Sequence[Any], rows: int, missing: Sequence[str]) -> None:
         chunks = [chunk for column in columns for chunk in column.chunks]
-        self.text = _blank(pa.concat_arrays(chunks), [*MISSING, *missing])
-        self.cells = _blank(self.text, _MISSING_AMONG_NUMBERS)
-        self.rows = len(columns[0])
-        self.present = self.grid(self.cells.is_valid())
+        self._text, self.rows = pa.concat_arrays([pa.array([], pa.string()), *chunks]), rows
+        if self._text.null_count:
+            self._text = self._text.fill_null("")
+        _, offsets, data = self._text.buffers()
+        kinds, values = np.empty((2, len(self._text)), np.uint8), np.empty((2, len(self._text)))
+        offsets, data = np.frombuffer(offsets, np.int32), np.frombuffer(data or b"", np.uint8)
+        offsets.flags.writeable = data.flags.writeable = False  # so that one compiled form serves
+        signs = np.empty((len(columns), rows), np.uint8)
+        scanning.classify(offsets, data, *_words(tuple(missing)), kinds, values, signs.ravel())
+        self.signs = np.bitwise_or.reduce(signs, axis=1)
+        self.kinds, self._values = (part.reshape(2, len(columns), rows) for part in (kinds, values))
+        self.counts = np.zeros((2, len(columns), WORD + 1), np.int64)
+        for mark in range(2):
+            scanning.count_kinds(self.kinds[mark], self.counts[mark])
+        self._dates: dict[int, Array] = {}
 
-    def grid(self, flags: Any) -> Array:
-        """Flags as a matrix with a row for each column; a gap is false."""
-        return np.asarray(flags.fill_null(False)).reshape(-1, self.rows)
+    def cell(self, j: int, row: int) -> str:
+        """What one cell holds."""
+        return str(self._text[j * self.rows + row].as_py().strip())
 
-    def matches(self, pattern: str) -> Array:
-        return self.grid(pc.match_substring_regex(self.cells, pattern))
-
-    def throughout(self, flags: Array) -> Array:
-        """For each column, whether all of its present cells are flagged."""
-        return np.asarray((flags == self.present).all(axis=1))
-
-    def converted(self, cells: Any, columns: Array, kind: Any) -> Any:
-        """The cells of some columns as another type, and null elsewhere."""
-        return pc.if_else(np.repeat(columns, self.rows), cells, None).cast(kind)
-
-
-def _batches(columns: Sequence[Any], missing: Sequence[str]) -> Iterator[_Batch]:
-    step = max(_BATCH_CELLS // len(columns[0]), 1)
-    return (_Batch(columns[at : at + step], missing) for at in range(0, len(columns), step))
-
-
-def typed_columns(
-    columns: Sequence[Any], decimal: str, missing: Sequence[str] = ()
-) -> Iterator[Typed]:
-    """Each chunked column of trimmed text, in its type. `missing` adds words for a gap."""
-    # A marker such as -200 is missing however the number is spelled.
-    markers = [float(word) for word in missing if re.fullmatch(DECIMAL, word)]
-    for batch in _batches(columns, missing):
-        if decimal != ".":
-            batch.cells = pc.replace_substring(
-                pc.replace_substring(batch.cells, ".", "'"), decimal, "."
-            )
-        numeric, digits = batch.matches(_NUMBER), pc.utf8_ltrim(batch.cells, "+-")
-        is_number = batch.throughout(numeric)
-        is_whole = is_number & batch.throughout(batch.grid(pc.ascii_is_decimal(digits)))
-        # Codes such as 007, and ids too long for an integer, would lose digits.
-        lengths = np.asarray(pc.binary_length(digits).fill_null(0)).reshape(numeric.shape)
-        padded = batch.grid(pc.starts_with(digits, "0")) & (lengths > 1)
-        is_code = is_whole & (padded | (lengths > 18)).any(axis=1)
-        is_flag = (
-            ~is_number if is_number.all() else batch.throughout(batch.matches("^(?i:true|false)$"))
+    def text(self, j: int, least: int = DASH) -> Any:
+        """A column, trimmed, with null for the kinds below the `least`."""
+        cells = pc.utf8_trim_whitespace(self._text.slice(j * self.rows, self.rows))
+        return (
+            pc.if_else(self.kinds[0, j] >= least, cells, None)
+            if self.counts[0, j, :least].any()
+            else cells
         )
-        is_words = ~batch.present.any(axis=1) & batch.grid(batch.text.is_valid()).any(axis=1)
-        is_whole &= batch.present.any(axis=1)
 
-        integers = batch.converted(pc.utf8_ltrim(batch.cells, "+"), is_whole & ~is_code, pa.int64())
-        numbers = batch.converted(batch.cells, is_number & ~is_whole, pa.float64())
-        choices = (
-            batch.text,
-            _blank(integers, [int(m) for m in markers if m.is_integer() and abs(m) < 1e18]),
-            _blank(numbers, markers),
-            batch.converted(batch.cells, is_flag, pa.bool_()),
+    def numbers(self, columns: Indices, mark: int, kind: Any) -> Array:
+        """A line for each of some columns that hold only numbers or flags, and
+        gaps; of an Arrow type."""
+        values = self._values[mark, columns]
+        lines, rows = np.nonzero(inexact := np.isnan(values))
+        values[inexact] = 0
+        values = values.astype(
+            np.int64 if kind == pa.int64() else bool if kind == pa.bool_() else float, copy=False
         )
-        chosen = np.select([is_code | is_words, is_whole, is_number, is_flag], [0, 1, 2, 3])
-        mostly = ~is_number & (2 * numeric.sum(axis=1) >= batch.present.sum(axis=1))
-        for j, choice in enumerate(chosen):
-            stray = int((batch.present[j] & ~numeric[j]).argmax()) if mostly[j] else None
-            yield Typed(choices[choice].slice(j * batch.rows, batch.rows), stray)
+        if rows.size:
+            cells = self._text.take(columns[lines] * self.rows + rows)
+            try:
+                values[inexact] = (_plain(cells, mark) if mark else cells).cast(kind)
+            except pa.ArrowInvalid:
+                values[inexact] = _plain(cells, mark).cast(kind)
+        return np.asarray(values)
 
-
-def decimal_mark(columns: Sequence[Any], separator: str) -> str:
-    """The mark that the numbers use. A mark before three digits could group thousands instead."""
-    clear, unclear = set[str](), dict[str, str]()
-    every_cell = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
-    has_commas = separator == ";" or pc.any(pc.match_substring(every_cell, ",")).as_py()
-    for batch in _batches(columns, ()) if has_commas else ():
-        numeric = batch.throughout(batch.matches(r"^[+-]?[\d.,]+(?:[eE][+-]?\d+)?$"))[:, np.newaxis]
-        for mark in ".,":
-            marked = numeric & batch.matches(rf"^[+-]?\d*[{mark}]\d+(?:[eE].*)?$")
-            if marked.any():
-                unclear.setdefault(mark, batch.cells[int(marked.argmax())].as_py())
-                if (marked & ~batch.matches(rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")).any():
-                    clear.add(mark)
-    if "." in clear or (separator == "," and "." in unclear):
-        return "."
-    if "," in clear:
-        return ","
-    if doubtful := unclear.get(",") or (unclear.get(".") if separator == ";" else None):
-        raise InvalidData(
-            f"{shown(doubtful)} could have a decimal mark or a thousands mark. "
-            "Say which mark is decimal with ?decimal=, or ?decimal=."
+    def values(self, columns: Indices, mark: int, kind: Any) -> list[Any]:
+        """The same as Arrow arrays, with null for the gaps."""
+        gaps = (self.kinds[mark, columns] < INTEGER).ravel()
+        whole = pa.array(
+            self.numbers(columns, mark, kind).ravel(), mask=gaps if gaps.any() else None
         )
-    return "."
+        return [whole.slice(k * self.rows, self.rows) for k in range(columns.size)]
+
+    def dates(self, j: int) -> Array:
+        """A column as `read_dates` gives it."""
+        if j not in self._dates:
+            self._dates[j] = _dates(self.text(j, INTEGER))
+        return self._dates[j]
 
 
-def _blank(cells: Any, words: Sequence[Any]) -> Any:
-    return pc.if_else(pc.is_in(cells, pa.array(words, cells.type)), None, cells) if words else cells
+def _plain(cells: Any, mark: int) -> Any:
+    """Numbers without padding or thousands marks, and with a decimal point."""
+    cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
+    cells = pc.replace_substring_regex(cells, f"[^0-9A-Za-z{MARKS[mark]}-]", "")
+    return pc.replace_substring(cells, ",", ".")
+
+
+def _dates(cells: Any) -> Array:
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):  # ISO 8601, many times sooner
+        with suppress(pa.ArrowInvalid):
+            return np.array([cells.cast(kind).to_numpy(zero_copy_only=False)] * 2, MOMENT)
+    coded = cells.fill_null("").dictionary_encode()
+    return read_dates(coded.dictionary.to_pylist())[:, coded.indices.to_numpy()]

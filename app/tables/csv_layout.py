@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from app.errors import InvalidData
 from app.tables.cells import MISSING
+from core.base.dates import is_date
 from core.base.table import listed
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, because commas are decimal marks too
 _SAMPLE_ROWS = 200
+_STATED = re.compile(r'"?sep=([\t -~])"?[^\w\r\n]*[\r\n]')
 _NUMERIC = re.compile(r"[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?|[+-]?inf", re.IGNORECASE)
 
 csv.field_size_limit(2**31 - 1)
@@ -31,36 +33,52 @@ class Layout(NamedTuple):
     width: int
 
 
-def records(
-    text: str, separator: str, quoted: bool, strict: bool = False
-) -> Iterator[tuple[int, int, list[str]]]:
+def records(text: str, separator: str, quoted: bool) -> Iterator[tuple[int, int, list[str]]]:
     """Each record that is not blank: the lines above it, its last line, and its cells."""
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines_of(text), delimiter=separator, quoting=quoting, strict=strict)
+    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
+    lines = (line.rstrip() + "\n" for line in lines) if separator == " " else lines
+    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True)
     above = 0
-    try:
-        for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                yield above, reader.line_num, cells
-            above = reader.line_num
-    except csv.Error:
-        raise InvalidData(
-            f"Line {above + 1} has a quote mark that is not closed where its cell ends."
-        ) from None
+    for cells in reader:
+        if any(cells := [cell.strip() for cell in cells]):
+            yield above, reader.line_num, cells
+        above = reader.line_num
 
 
-def lines_of(text: str) -> Iterator[str]:
-    """The lines with their ends, lazily."""
-    return (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
+def settle_separator(text: str) -> str:
+    """The one that a first line states, or else the one that cuts the lines most evenly."""
+    if stated := _STATED.match(text):
+        return stated[1]
+
+    def agreement(separator: str) -> float:
+        rows = [
+            cells for *_, cells in itertools.islice(records(text, separator, True), _SAMPLE_ROWS)
+        ]
+        widths = Counter(map(len, rows))
+        if separator == " " and 2 * sum(sum(map(_is_numeric, row)) for row in rows) <= sum(
+            map(len, rows)
+        ):
+            return 0.0  # spaces part words too
+        return max((n for width, n in widths.items() if width > 1), default=0) / (len(rows) or 1)
+
+    for choices in (_SEPARATORS, " "):
+        scores = {separator: agreement(separator) for separator in choices if separator in text}
+        if scores and max(scores.values()) >= 0.5:
+            return max(scores, key=scores.__getitem__)
+    return ","
 
 
 def settle_layout(
-    text: str, separator: str | None, header: bool | None, wanted: Sequence[str] = ()
+    text: str,
+    separator: str,
+    quoted: bool,
+    header: bool | None,
+    wanted: Sequence[str] = (),
+    had_header: bool = True,
 ) -> Layout:
-    """The layout, with what is not stated inferred. `wanted` are names that a header would hold."""
-    stated = re.match(r'"?sep=(.)"?[^\w\r\n]*[\r\n]', text)
-    separator = separator or (stated[1] if stated else _likeliest_separator(text))
-    quoted = _is_quoted(text, separator)
+    """The layout. For a model, `wanted` are its columns, from a file that `had_header` or not."""
+    stated = _STATED.match(text)
     rows = list(itertools.islice(records(text, separator, quoted), bool(stated), _SAMPLE_ROWS))
     if not rows:
         raise InvalidData("The file has no rows.")
@@ -72,7 +90,7 @@ def settle_layout(
         table = rows  # "x" above "1,5" is more likely a column of decimal commas than a title
     above, last, first = table[0]
     if header is None and wanted:
-        header = _names_columns([cells for *_, cells in table], wanted, text)
+        header = _names_columns([cells for *_, cells in table], wanted, text, had_header)
     if header is None:
         header = _has_header([cells for *_, cells in table], len(first))
     return Layout(
@@ -80,44 +98,18 @@ def settle_layout(
     )
 
 
-def _likeliest_separator(text: str) -> str:
-    def agreement(separator: str) -> float:
-        rows = itertools.islice(records(text, separator, True), _SAMPLE_ROWS)
-        widths = Counter(len(cells) for *_, cells in rows)
-        return max((n for width, n in widths.items() if width > 1), default=0) / (
-            widths.total() or 1
-        )
-
-    scores = {
-        separator: agreement(separator) for separator in _SEPARATORS if separator in text[:200_000]
-    }
-    best = max(scores, key=scores.__getitem__, default=",")
-    return best if scores.get(best, 0) >= 0.5 else ","
-
-
-def _is_quoted(text: str, separator: str) -> bool:
-    """Whether quote marks enclose cells. Left open, one would swallow rows without a word."""
-    if '"' in text:
-        try:
-            for _ in records(text[: text.rfind('"') + 2], separator, True, strict=True):
-                pass
-        except InvalidData:
-            if separator != "\t":  # tab-separated files often use no quoting at all
-                raise
-            return False
-    return True
-
-
 def _is_title(cells: list[str], width: int) -> bool:
     return width > 1 and not any(cells[1:]) and not _is_numeric(cells[0])
 
 
-def _names_columns(rows: list[list[str]], wanted: Sequence[str], text: str) -> bool:
+def _names_columns(
+    rows: list[list[str]], wanted: Sequence[str], text: str, had_header: bool
+) -> bool:
     """Whether the first row is a header, for a model whose columns are known."""
     first, *body = rows
     if not set(wanted) <= set(first):
-        return any(name in first for name in wanted[:100] if not _is_numeric(name)) or not any(
-            map(_is_numeric, first)
+        return any(name in first for name in wanted[:100] if not _is_numeric(name)) or (
+            had_header and not any(map(_is_numeric, first))
         )
     # Names such as svmlight's 1, 2, 3 could be a row of data, if the rest is integers too.
     plain = all(cell.lstrip("+-").isdecimal() for row in (wanted, *body) for cell in row)
@@ -146,7 +138,8 @@ def _has_header(rows: list[list[str]], width: int) -> bool:
     numbers = [top for top, _ in numeric if _is_numeric(top)]
     words = [top for top, _ in numeric if top not in MISSING and not _is_numeric(top)]
     if not numbers:
-        return bool(words) or not any(top in cells for top, cells in pairs)
+        alike = (top in cells or (is_date(top) and is_date(cells[0])) for top, cells in pairs)
+        return bool(words) or not any(alike)
     # Years, or a data frame's 0, 1, 2, can be names as well as values.
     counting = all(map(str.isdecimal, numbers)) and all(
         len(a) < 10 and len(b) < 10 and int(b) == int(a) + 1 for a, b in itertools.pairwise(numbers)

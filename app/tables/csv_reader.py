@@ -1,159 +1,192 @@
 """Reads delimited text as people save it, and says what it did to it."""
 
-import itertools
+import codecs
+import io
 import re
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
-from pydantic import BaseModel, ConfigDict, Field
 
 from app.errors import InvalidData
 from app.settings import Settings
-from app.tables.cells import decimal_mark, typed_columns
-from app.tables.csv_layout import Layout, lines_of, records, settle_layout
-from app.tables.features import places_of
+from app.tables.cells import MISSING, Cells
+from app.tables.csv_layout import settle_layout, settle_separator
+from app.tables.csv_records import OpenQuote, blocks_of, cut
+from app.tables.features import Features, Schema, places_of
 from app.tables.limits import require_within
+from app.tables.options import FileOptions
 from app.tables.sheets import ReadAs, Sheet
-from core.base.table import default_names, position, shown
+from app.tables.spelling import from_text
+from app.tables.storing import Block, Source
+from core import Table
+from core.base.table import made_distinct, shown
+from core.numerics.arrays import Mask
 
-_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
-
-
-class CsvOptions(BaseModel):
-    """Overrides for what would be inferred from delimited text."""
-
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-    separator: str | None = Field(None, pattern=r"^[\t !#-~]$")
-    """The character between cells."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark."""
-    header: bool | None = None
-    """Whether the first row holds the names of the columns."""
-    missing: list[str] = Field(default_factory=list)
-    """Further cells that mean a missing value, such as -200."""
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
+_BLOCK, _SAMPLE = 2**22, 2**18
 
 
-def read_csv(
-    text: str, options: CsvOptions, settings: Settings, wanted: Sequence[str] = ()
-) -> Sheet:
-    """The typed table. If it is for a model, `wanted` names that model's columns."""
-    layout = settle_layout(text, options.separator, options.header, wanted)
-    require_within(settings, "max_columns", layout.width, "The number of columns")
-    warnings = []
-    if layout.skipped_lines:
-        warnings.append(f"Skipped {layout.skipped_lines} line(s) above the table.")
-    cells = _without_clutter(_cut(text, layout), layout.header, bool(wanted), warnings)
-    if wanted and layout.header:
-        places_of(wanted, cells)
-        cells = {name: cells[name] for name in wanted}
-    decimal = options.decimal or decimal_mark(list(cells.values()), layout.separator)
-    if decimal == layout.separator and not options.decimal:
-        warnings.append("Read the commas inside quoted numbers as decimal marks.")
-    columns = {}
-    for name, (values, stray) in zip(
-        cells, typed_columns(list(cells.values()), decimal, options.missing), strict=True
-    ):
-        columns[name] = values
-        if stray is not None:
-            found = f"{shown(values[stray].as_py())} in {position(stray, name)}"
-            warnings.append(f"{found} is not a number, so the column is text.")
-    read_as = ReadAs(
-        format="csv",
-        separator=layout.separator,
-        decimal=decimal,
-        header=layout.header is not None,
-        skipped_lines=layout.skipped_lines,
-    )
-    return Sheet(pa.table(columns), read_as, warnings)
+class CsvFile:
+    """A file of UTF-8 text. If it is for a model, its rows stay in line with their answers."""
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        options: FileOptions,
+        settings: Settings,
+        schema: Schema | None = None,
+    ) -> None:
+        self._file, self._options, self._schema = file, options, schema
+        start, head = sample_of(file)
+        text = head.decode(errors="replace")
+        separator = options.separator or (
+            "\t" if options.format == "tsv" else settle_separator(text)
+        )
+        known = (schema.names, not (schema.file and schema.file.width)) if schema else ((), True)
+        self._layout = layout = settle_layout(
+            text, separator, _is_quoted(file, start, separator), options.header, *known
+        )
+        require_within(settings, "max_columns", layout.width, "The number of columns")
+        self._start = start + sum(map(len, head.splitlines(True)[: layout.body_line]))
+        deque(
+            blocks_of(io.BytesIO(head[: self._start - start]), 0, separator, layout.quoted, _BLOCK),
+            0,
+        )
+        given = layout.header or [""] * layout.width
+        self._names = made_distinct(given)
+        self._warnings = [f"Skipped {layout.skipped_lines} line(s) above the table."] * bool(
+            layout.skipped_lines
+        )
+        renamed = (
+            (old, new) for old, new in zip(given, self._names, strict=True) if old and old != new
+        )
+        self._warnings += [
+            f"The second {shown(old)} is renamed {shown(new)}." for old, new in renamed
+        ]
+        self._read_as = ReadAs(
+            format="csv",
+            separator=separator,
+            header=layout.header is not None,
+            skipped_lines=layout.skipped_lines,
+        )
+
+    def source(self) -> Source:
+        """The file, to be typed by what it holds."""
+
+        def blocks(warnings: list[str]) -> Iterator[Block]:
+            for columns in self._columns(warnings):
+                yield Block(
+                    columns, Cells(columns, len(columns[0]), [*MISSING, *self._options.missing])
+                )
+
+        return Source(self._names, self._read_as, blocks, self._warnings, self._kept)
+
+    def sheet(self) -> Sheet:
+        """The file, to be typed by the model."""
+        warnings = list(self._warnings)
+        tables = [pa.Table.from_arrays(columns, self._names) for columns in self._columns(warnings)]
+        if not tables:
+            raise InvalidData(
+                "The file has no row of data. If its first row is one, add ?header=false."
+            )
+        table = pa.concat_tables(tables)
+        if self._layout.header is None:
+            table = table.select(self._kept(_filled(table.columns).sum(axis=1) > 0))
+        assert self._schema
+        return _CellSheet(
+            table, self._read_as, warnings, schema=self._schema, options=self._options
+        )
+
+    def _kept(self, filled: Mask) -> list[int]:
+        header = self._layout.header
+        kept = [j for j, used in enumerate(filled.tolist()) if used or (header and header[j])]
+        return (
+            kept if header else list(range(max(kept, default=0) + 1))
+        )  # an unnamed column has its position
+
+    def _columns(self, warnings: list[str]) -> Iterator[list[Any]]:
+        """Blocks of rows, less what a spreadsheet adds around the data."""
+        layout, empty = self._layout, 0
+        size = min(max(_BLOCK, 2000 * layout.width), 8 * _BLOCK)
+        for start, block, last in blocks_of(
+            self._file, self._start, layout.separator, layout.quoted, size
+        ):
+            columns = cut(self._file, start, block, layout)
+            rows = _rows_with_cells(columns)
+            if self._schema:
+                rows[: np.flatnonzero(rows).max(initial=0) if last else None] = True
+            if layout.width > 1 and not rows.all():
+                empty, columns = (
+                    empty + int(np.sum(~rows)),
+                    [cells.filter(rows) for cells in columns],
+                )
+            if last and (label := _total_label(columns)):
+                warnings.append(f"Left out the last row, which is labelled {shown(label)}.")
+                columns = [cells[:-1] for cells in columns]
+            if len(columns[0]):
+                yield columns
+        warnings += [f"Left out {empty} empty row(s)."] * bool(empty)
 
 
-def _cut(text: str, layout: Layout) -> Any:
-    """The rows of data, every cell as text."""
-    start = sum(map(len, itertools.islice(lines_of(text), layout.body_line)))
-    body = text[start:].rstrip("\r\n").encode() + b"\n"
-    names = default_names(layout.width)
+@dataclass(kw_only=True)
+class _CellSheet(Sheet):
+    schema: Schema
+    options: FileOptions
+
+    def features(self, own: Sequence[str], names: tuple[str, ...]) -> Features:
+        trained, options = self.schema.spelling, self.options
+        order = trained.day_first if options.day_first is None else options.day_first
+        spelling = trained.model_copy(
+            update={"day_first": order, "missing": trained.missing + options.missing}
+        )
+        cells = [self.table.column(place) for place in places_of(own, self.names)]
+        separator = str(self.read_as.separator)
+        columns = from_text(cells, names, self.schema.types, spelling, separator, options.decimal)
+        return Features(Table(names, tuple(columns)), names)
+
+
+def sample_of(file: IO[bytes]) -> tuple[int, bytes]:
+    """Where the text starts, after any byte-order mark, and its first whole lines."""
+    file.seek(0)
+    start, head = len(codecs.BOM_UTF8) * (file.read(3) == codecs.BOM_UTF8), b""
+    file.seek(start)
+    while len(lines := head.splitlines(True)) < 12 and len(head) < 256 * _SAMPLE:
+        head += (more := file.read(max(_SAMPLE, len(head))))
+        if len(more) < _SAMPLE:
+            return start, head
+    return start, b"".join(lines[:-1]) or head
+
+
+def _is_quoted(file: IO[bytes], start: int, separator: str) -> bool:
+    """Tab-separated files often use no quoting at all."""
     try:
-        return pyarrow.csv.read_csv(
-            pa.py_buffer(body),
-            # One block, so that no row is too long for it.
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=len(body) + 1, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator,
-                quote_char='"' if layout.quoted else False,
-                newlines_in_values=True,
-                # In a file of one column, an empty line is a missing value.
-                ignore_empty_lines=layout.width > 1 or len(body) == 1,
-                invalid_row_handler=lambda row: (
-                    "error" if row.text.strip(f" \t{layout.separator}") else "skip"
-                ),
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        for above, _, cells in records(text, layout.separator, layout.quoted):
-            if above >= layout.body_line and len(cells) != layout.width:
-                raise InvalidData(
-                    f"Line {above + 1} has {len(cells)} cell(s), but line "
-                    f"{layout.skipped_lines + 1} has {layout.width}."
-                ) from None
-        raise InvalidData(f"The file cannot be read as CSV: {error}") from None
+        deque(blocks_of(file, start, separator, True, _BLOCK) if separator == "\t" else (), 0)
+    except OpenQuote:
+        return False
+    return True
 
 
-def _without_clutter(
-    table: Any, header: list[str] | None, aligned: bool, warnings: list[str]
-) -> dict[str, Any]:
-    """The trimmed columns by name, less what a spreadsheet adds around the data.
+def _filled(columns: Sequence[Any]) -> Mask:
+    return np.array([pc.binary_length(pc.utf8_trim_whitespace(c)).to_numpy() > 0 for c in columns])
 
-    If the rows must stay `aligned` with their answers, only the last ones can be left out.
-    """
-    columns = [pc.utf8_trim_whitespace(cells) for cells in table.columns]
-    filled = np.array([pc.binary_length(cells).to_numpy() > 0 for cells in columns])
-    rows, used = np.asarray(filled.any(axis=0)), np.asarray(filled.any(axis=1))
-    if not rows.any():
-        raise InvalidData(
-            "The file has no row of data. If its first row is one, add ?header=false."
-        )
-    kept = [j for j in range(len(columns)) if used[j] or (header and header[j])]
-    kept = kept if header else list(range(kept[-1] + 1))  # an unnamed column has its position
-    if len(kept) < len(columns):
-        warnings.append(f"Left out {len(columns) - len(kept)} empty column(s) without a name.")
-    if aligned:
-        rows[: np.flatnonzero(rows)[-1]] = True
-    if len(columns) > 1 and not rows.all():
-        warnings.append(f"Left out {np.count_nonzero(~rows)} empty row(s).")
-        columns = [cells.filter(rows) for cells in columns]
-    if label := _total_label(columns):
-        warnings.append(f"Left out the last row, which is labelled {shown(label)}.")
-        columns = [cells[:-1] for cells in columns]
-    names = _distinct_names(header or [""] * len(columns), warnings)
-    return {names[j]: columns[j] for j in kept}
+
+def _rows_with_cells(columns: Sequence[Any]) -> Mask:
+    rows = np.zeros(len(columns[0]), bool)
+    for column in columns:
+        if (rows := rows | _filled([column])[0]).all():
+            break
+    return rows
 
 
 def _total_label(columns: list[Any]) -> str | None:
-    """The word that marks the last row as a total, if no other row has it."""
-    for cells in columns if len(columns[0]) > 2 else ():
+    """The word that marks the last row as a total, if no row near it has that too."""
+    for cells in columns if len(columns[0]) > 2 and len(columns) > 1 else ():
         last = cells[-1].as_py()
         if _TOTAL.fullmatch(last) and pc.index(cells, last).as_py() == len(cells) - 1:
-            return str(last)
+            return str(last.strip())
     return None
-
-
-def _distinct_names(header: list[str], warnings: list[str]) -> list[str]:
-    """A blank name becomes x<position>, and a repeated one gets a number."""
-    taken, names = set(header), dict[str, None]()
-    for j, given in enumerate(header):
-        name = given
-        if not given or given in names:
-            first = f"{given}_{j}" if given else f"x{j}"
-            name = next(n for i in itertools.count() if (n := first + "_" * i) not in taken)
-            taken.add(name)
-            warnings += [f"The second {shown(given)} is renamed {shown(name)}."] * bool(given)
-        names[name] = None
-    return list(names)

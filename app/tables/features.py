@@ -1,4 +1,4 @@
-"""A request's feature columns, and how they become a model's matrix."""
+"""A request's feature columns, and how they become a model's input."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from app.errors import InvalidData
 from app.settings import Settings
 from app.tables.limits import require_dense_fits
+from app.tables.spelling import Spelling, conformed
 from core import Table
 from core.base.inputs import Accepts
 from core.base.table import Kind, listed, position, shown
@@ -35,6 +36,9 @@ class Schema(NamedTuple):
     types: Sequence[Kind]
     target: Target = None
     file: FileLayout | None = None
+    spelling: Spelling = Spelling()
+    mixed: bool = False
+    """Whether the model takes a table as it is."""
 
 
 class Features(NamedTuple):
@@ -50,14 +54,18 @@ class Features(NamedTuple):
             return [column.kind for column in self.values.columns]
         return ["number"] * len(self.names)
 
-    def to_matrix(self, accepts: Accepts, schema: Schema | None, settings: Settings) -> Matrix:
-        """Doubles, made dense if the model needs that."""
+    def for_model(self, accepts: Accepts, schema: Schema | None, settings: Settings) -> Matrix:
+        """A table if the model takes one; or else doubles, made dense if it needs that."""
         values = self.values
         if isinstance(values, np.ndarray):
             return values
         if isinstance(values, Table):
             if schema is not None:
                 _refuse_stray_flags(values, schema)
+            if schema and schema.mixed:
+                return conformed(values, schema.types, schema.spelling)
+            if accepts.table and schema is None:
+                return values
             return values.to_matrix().astype(np.float64, copy=False)
         if accepts.sparse:
             return values
@@ -76,7 +84,7 @@ def places_of(wanted: Sequence[str], given: Iterable[str], where: str = "The dat
 
 def _refuse_stray_flags(table: Table, schema: Schema) -> None:
     for name, column, kind in zip(table.names, table.columns, schema.types, strict=True):
-        if column.kind == "boolean" and kind != "boolean":
+        if column.kind == "boolean" and kind in ("integer", "number"):
             row = 0 if column.missing is None else int(column.missing.argmin())
             found = shown(column.values[row]).lower()
             raise InvalidData(f"Found {found} in {position(row, name)}, which should be a number.")

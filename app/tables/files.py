@@ -1,88 +1,234 @@
-"""Reads an uploaded file, or a table sent as a request's body."""
+"""Tells what a file is, and hands it to its reader."""
 
+import codecs
+import csv
+import gzip
+import io
+import os
 import re
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import IO, Any
 
-import pyarrow as pa
 from charset_normalizer import from_bytes
 
 from app.errors import InvalidData
 from app.settings import Settings
-from app.tables.csv_reader import CsvOptions, read_csv
-from app.tables.limits import require_dense_fits
-from app.tables.sheets import ReadAs, Sheet
+from app.tables.csv_reader import CsvFile, sample_of
+from app.tables.features import Schema
+from app.tables.json_reader import are_rows, columns_in, open_columns, parse_items
+from app.tables.limits import require_bytes_within
+from app.tables.options import FileOptions
+from app.tables.sheets import Sheet
+from app.tables.storing import Source, Written, write_sheet, write_source
 from app.tables.svmlight import looks_like_svmlight, read_svmlight
-from core.base.table import require_distinct, shown
+from app.tables.typed_files import open_arrow, open_parquet
+from app.tables.workbooks import read_workbook
+from core.base.table import shown
 
-_OTHER_FORMATS = {
-    ".xlsx",
-    ".xls",
-    ".parquet",
-    ".arrow",
-    ".feather",
-    ".json",
-    ".jsonl",
-    ".gz",
-    ".zip",
+_NewFile = Callable[[], IO[bytes]]
+
+_PART = 2**20
+_SIGNATURES = {
+    b"PAR1": "parquet",
+    b"ARROW1": "arrow",
+    b"\xff\xff\xff\xff": "arrow",
+    b"PK\x03\x04": "xlsx",
 }
+_SUFFIXES = {".feather": "arrow", ".ndjson": "jsonl"} | {
+    f".{name}": name for name in ("xlsx", "parquet", "arrow", "json", "jsonl")
+}
+_OTHERS = {
+    rb"\xd0\xcf\x11\xe0": "an old Excel file, or one with a password; save it as xlsx",
+    rb"%PDF-": "a PDF file",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed, but not with gzip",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)": "HTML or XML",
+    rb"--.*\r\nContent-Disposition": "a form; send the file's own bytes",
+}
+_JSON = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}]|\[\s*")')
 
 
-class FileOptions(CsvOptions):
-    """Overrides for what would be inferred from a file."""
+def convert(
+    file: IO[bytes],
+    filename: str,
+    options: FileOptions,
+    settings: Settings,
+    scratch: Callable[[], AbstractContextManager[IO[bytes]]],
+    out: IO[bytes],
+) -> Written:
+    """Write an uploaded file to `out` as Parquet. `scratch` gives files for what comes between."""
+    with ExitStack() as files:
 
-    format: Literal["csv", "svmlight"] | None = None
-    encoding: str | None = None
-    """A text encoding such as cp1251. UTF-8, UTF-16 and Windows-1252 are recognised."""
+        def new_file() -> IO[bytes]:
+            return files.enter_context(scratch())
 
-
-def read_file(
-    data: bytes, filename: str, options: FileOptions, settings: Settings, wanted: Sequence[str] = ()
-) -> Sheet:
-    """A CSV or svmlight file. If it is for a model, `wanted` names that model's columns."""
-    suffix = PurePosixPath(filename).suffix.lower()
-    if options.format is None and suffix in _OTHER_FORMATS:
-        raise InvalidData(f"A {suffix} file cannot be read; send CSV or svmlight.")
-    text, encoding = _decode(data, options.encoding)
-    if not text.strip():
-        raise InvalidData("The file is empty.")
-    if (nul := text.find("\0")) >= 0:
-        line = text.count("\n", 0, nul) + 1
-        raise InvalidData(f"Line {line} holds a NUL byte, so this is not a CSV or svmlight file.")
-    if re.match(r'\s*(\[\s*[\[{]|\{\s*"|--.*\r\nContent-Disposition)', text):
-        raise InvalidData(
-            "The body is not a CSV or svmlight file. Send the file's own bytes, not a form."
+        plain, encoding = _inflated(file, new_file, settings, "max_upload_mb"), None
+        suffix = PurePosixPath(filename.lower().removesuffix(".gz")).suffix
+        format = _format(plain, options.format, suffix)
+        if format in ("parquet", "arrow"):
+            opened: Source | Sheet = (open_parquet if format == "parquet" else open_arrow)(
+                plain, options.missing, settings
+            )
+        elif format == "xlsx":
+            rows, sheet, notes = read_workbook(plain, options.sheet, settings)
+            opened = _as_cells(rows, new_file(), options, settings)
+            opened = opened._replace(warnings=[*notes, *opened.warnings])
+            opened.read_as.format, opened.read_as.sheet = "xlsx", sheet
+        else:
+            text, encoding = _as_utf8(plain, new_file, options.encoding)
+            opened = _open_text(text, format, new_file, options, settings)
+        opened.read_as.encoding, opened.read_as.gzip = encoding, plain is not file
+        return (
+            write_sheet(opened, out)
+            if isinstance(opened, Sheet)
+            else write_source(opened, options, out)
         )
-    if options.format == "svmlight" or (options.format is None and looks_like_svmlight(text)):
-        sheet = read_svmlight(text, settings)
-    else:
-        sheet = read_csv(text, options, settings, wanted)
-    sheet.read_as.encoding = encoding
-    return sheet
 
 
-def read_arrow(data: bytes, settings: Settings) -> Sheet:
-    """An Arrow IPC stream."""
+def read_body(data: bytes, options: FileOptions, settings: Settings, schema: Schema) -> Sheet:
+    """CSV or svmlight text that is sent to a model."""
+    file = _inflated(io.BytesIO(data), io.BytesIO, settings, "max_body_mb")
+    if (format := _format(file, options.format, "")) in (None, "csv", "tsv", "svmlight"):
+        file = _as_utf8(file, io.BytesIO, options.encoding)[0]
+        format = format or _text_format(file)
+    if format == "svmlight":
+        return read_svmlight(_whole(file, "svmlight", settings).decode(errors="replace"), settings)
+    if format not in ("csv", "tsv"):
+        raise InvalidData(
+            f"The body is not a CSV file but {format}; send that type, or upload it as a data set."
+        )
+    return CsvFile(file, options, settings, schema).sheet()
+
+
+def _open_text(
+    file: IO[bytes],
+    format: str | None,
+    new_file: _NewFile,
+    options: FileOptions,
+    settings: Settings,
+) -> Source | Sheet:
+    format = format or _text_format(file)
+    if format == "svmlight":
+        return read_svmlight(_whole(file, format, settings).decode(errors="replace"), settings)
+    if format in ("csv", "tsv"):
+        return CsvFile(file, options, settings).source()
+    document, found = parse_items(_whole(file, "JSON", settings), format == "jsonl")
+    notes = []
+    if not are_rows(document):
+        names, columns = columns_in(document, settings)
+        if len(names) < 2 or any(set(map(type, cells)) - {str, type(None)} for cells in columns):
+            return open_columns(names, columns, found, options.missing, settings)
+        document, options = (
+            [names, *zip(*columns, strict=True)],
+            options.model_copy(update={"header": True}),
+        )
+        notes.append("Every value is a string, so the columns are typed as a CSV file's are.")
+    source = _as_cells(document, new_file(), options, settings)
+    source.read_as.format = found
+    return source._replace(warnings=[*notes, *source.warnings])
+
+
+def _format(file: IO[bytes], stated: str | None, suffix: str) -> str | None:
+    """The format, where an option, the first bytes or the name says it."""
+    file.seek(0)
+    head = file.read(1024)
+    found = next((name for start, name in _SIGNATURES.items() if head.startswith(start)), None)
+    for pattern, what in _OTHERS.items() if not stated else ():
+        if re.match(pattern, head):
+            raise InvalidData(f"The file is not a table that can be read: it is {what}.")
+    claimed = stated or _SUFFIXES.get(suffix)
+    if claimed != found and (claimed in _SIGNATURES.values() or (stated and found)):
+        claim = f"format={stated}" if stated else f"the name ends in {suffix}"
+        raise InvalidData(f"The file is {found or f'not {claimed}'}, but {claim}.")
+    return found or claimed
+
+
+def _text_format(file: IO[bytes]) -> str:
+    head = sample_of(file)[1][:200_000].decode(errors="replace")
+    if not head.strip():
+        raise InvalidData("The file is empty.")
+    return "json" if _JSON.match(head) else "svmlight" if looks_like_svmlight(head) else "csv"
+
+
+def _whole(file: IO[bytes], kind: str, settings: Settings) -> bytes:
+    require_bytes_within(
+        settings, "max_body_mb", file.seek(0, os.SEEK_END), f"The {kind} file, which is read whole,"
+    )
+    file.seek(0)
+    return file.read().removeprefix(codecs.BOM_UTF8)
+
+
+def _as_cells(
+    rows: Iterable[list[Any]], file: IO[bytes], options: FileOptions, settings: Settings
+) -> Source:
+    """Rows of values, by way of CSV, so that a title, a header and the rest are
+    told as they are there."""
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [int(c) if type(c) is float and abs(c) < 1e15 and c.is_integer() else c for c in row]
+        for row in rows
+    )
+    file.write(text.getvalue().encode())
+    source = CsvFile(file, options.model_copy(update={"separator": ","}), settings).source()
+    source.read_as.separator = None
+    return source
+
+
+def _inflated(file: IO[bytes], new_file: _NewFile, settings: Settings, limit: str) -> IO[bytes]:
+    file.seek(0)
+    if file.read(2) != b"\x1f\x8b":
+        return file
+    file.seek(0)
+    plain = new_file()
     try:
-        table = pa.ipc.open_stream(data).read_all()
-        require_dense_fits(settings, *table.shape)
-        table.validate(full=True)
-        require_distinct(table.column_names)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InvalidData(f"The body is not a valid Arrow stream: {error}") from None
-    return Sheet(table, ReadAs(format="arrow"))
+        with gzip.open(file) as packed:
+            for part in iter(partial(packed.read, _PART), b""):
+                plain.write(part)
+                require_bytes_within(settings, limit, plain.tell(), "Once inflated, the file")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InvalidData(f"The gzip file is cut short or damaged: {error}") from None
+    return plain
 
 
-def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
+def _as_utf8(file: IO[bytes], new_file: _NewFile, encoding: str | None) -> tuple[IO[bytes], str]:
     if encoding is None:
-        match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        match = from_bytes(_telling_part(file), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
         if match is None:
             raise InvalidData("The file is not text in a known encoding; name it with ?encoding=.")
-        return str(match), match.encoding
+        encoding = match.encoding
+        if encoding == "utf_8":
+            return file, encoding
+    file.seek(0)
+    recoded = new_file()
     try:
-        return data.decode(encoding).encode().decode("utf-8-sig"), encoding
+        "".encode(encoding)  # which refuses a codec that is not for text
+        for text in codecs.iterdecode(iter(partial(file.read, _PART), b""), encoding):
+            recoded.write(text.encode())
     except (LookupError, ValueError) as error:
         raise InvalidData(
             f"The file cannot be read with encoding={shown(encoding)}: {error}"
         ) from None
+    return recoded, encoding
+
+
+def _telling_part(file: IO[bytes]) -> bytes:
+    """The first stretch of whole lines that is not ASCII, in which the encodings are all alike.
+
+    Valid UTF-8 tells nothing either: the library can take it for another if it
+    holds odd characters.
+    """
+    file.seek(0)
+    while (part := file.read(_PART)) and part.isascii() and b"\0" not in part:
+        pass
+    with suppress(UnicodeDecodeError):
+        return part * (
+            "\0" in codecs.getincrementaldecoder("utf_8")().decode(part, len(part) < _PART)
+        )
+    if len(part) == _PART and b"\n" in part:
+        part = part[: part.rfind(b"\n") + 1]
+        part += b"\0" * (len(part) % 2 and part.startswith(codecs.BOM_UTF16_LE))
+    return part

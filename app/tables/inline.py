@@ -1,5 +1,6 @@
 """Reads the four forms of inline data."""
 
+import json
 from collections.abc import Sequence
 from itertools import chain
 from operator import itemgetter
@@ -18,16 +19,40 @@ from core.numerics.arrays import Array
 
 DOCUMENT_COLUMN = "text"
 _NUMBERS = {float, int}
+_Rows = tuple[list[Any], tuple[str, ...]]
 
 
 def read_inline(
-    X: Any, columns: list[str] | None, schema: Schema | None, settings: Settings
+    X: Any,
+    columns: list[str] | None,
+    schema: Schema | None,
+    settings: Settings,
+    mixed: bool = False,
 ) -> Features:
-    """X as features. Given a model's schema, named input is cut down to its columns, in order."""
+    """X as features. Given a model's schema, named input is cut down to its columns, in order.
+
+    For a fit that takes `mixed` columns, integers stay integers.
+    """
     if columns is not None:
         require_distinct(columns)
     if isinstance(X, dict):
         return _read_csr(X, columns, schema, settings)
+    rows, names = _read_items(X, columns, schema)
+    if not names:
+        raise InvalidData("X has no columns.")
+    if schema and schema.mixed:
+        return Features(Table(names, tuple(map(_any_cells, names, zip(*rows, strict=True)))), names)
+    return Features(Table.from_rows(names, rows) if mixed else _convert(rows, names), names)
+
+
+def _any_cells(name: str, cells: Sequence[Any]) -> Column:
+    """Numbers among text become text: which it is to be, the model's own column decides."""
+    if str in (types := set(map(type, cells))) and not types.isdisjoint((int, float, bool)):
+        cells = [json.dumps(c) if type(c) in (int, float, bool) and c == c else c for c in cells]
+    return Column.from_cells(name, cells)
+
+
+def _read_items(X: Any, columns: list[str] | None, schema: Schema | None) -> _Rows:
     if not isinstance(X, list) or not X:
         raise InvalidData("X must be a list that holds at least one row, or a sparse matrix.")
     form = type(X[0])
@@ -47,7 +72,7 @@ def read_inline(
     if columns is not None:
         raise InvalidData("Records name their own columns, so leave columns out.")
     names = schema.names if schema else tuple(dict.fromkeys(chain.from_iterable(X)))
-    return Features(_convert(_pick(X, names, names), names), names)
+    return _pick(X, names, names), names
 
 
 def read_cells(name: str, cells: Any) -> Column | None:
@@ -81,7 +106,7 @@ def _column_names(
     return default_names(width), "the first has"
 
 
-def _read_rows(rows: list[Any], columns: list[str] | None, schema: Schema | None) -> Features:
+def _read_rows(rows: list[Any], columns: list[str] | None, schema: Schema | None) -> _Rows:
     names, rule = _column_names(columns, schema, len(rows[0]))
     width = len(names)
     if set(map(len, rows)) != {width}:
@@ -89,7 +114,7 @@ def _read_rows(rows: list[Any], columns: list[str] | None, schema: Schema | None
         raise InvalidData(f"In X, {position(row)} has {len(rows[row])} values, but {rule} {width}.")
     if schema and names != schema.names:
         rows, names = _pick(rows, places_of(schema.names, names), schema.names), schema.names
-    return Features(_convert(rows, names), names)
+    return rows, names
 
 
 def _pick(items: list[Any], keys: Sequence[Any], names: Sequence[str]) -> list[Any]:
@@ -105,8 +130,6 @@ def _pick(items: list[Any], keys: Sequence[Any], names: Sequence[str]) -> list[A
 
 
 def _convert(rows: list[Any], names: tuple[str, ...]) -> Array | Table:
-    if not names:
-        raise InvalidData("X has no columns.")
     # NumPy would read true and "2" as numbers, so the types are looked at first.
     if set(map(type, chain.from_iterable(rows))) <= _NUMBERS:
         try:

@@ -1,7 +1,7 @@
 """Size checks, made before anything of that size is allocated."""
 
 from app.errors import TooLarge
-from app.settings import Settings
+from app.settings import MEBIBYTE, Settings
 
 
 def require_within(settings: Settings, limit: str, size: int, what: str) -> None:
@@ -20,3 +20,9 @@ def require_dense_fits(settings: Settings, rows: int, columns: int) -> None:
 def require_reply_fits(settings: Settings, cells: int) -> None:
     """Refuse a reply that is too large to build."""
     require_within(settings, "max_reply_cells", cells, "The values in the reply")
+
+
+def require_bytes_within(settings: Settings, limit: str, size: int, what: str) -> None:
+    """Refuse a number of bytes past a setting that is in megabytes."""
+    if size > (most := getattr(settings, limit)) * MEBIBYTE:
+        raise TooLarge(f"{what} is larger than FITSERVE_{limit.upper()}, {most:g}.")

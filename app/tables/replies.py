@@ -42,7 +42,7 @@ def to_json(document: Any) -> bytes:
 
 def to_table(columns: Mapping[str, Array], media_type: str) -> bytes:
     """The columns as CSV or as an Arrow stream, with NaN as a missing value."""
-    table = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
+    table = pa.table({name: _column(values) for name, values in columns.items()})
     sink = pa.BufferOutputStream()
     if media_type == ARROW:
         with pa.ipc.new_stream(sink, table.schema) as writer:
@@ -53,6 +53,13 @@ def to_table(columns: Mapping[str, Array], media_type: str) -> bytes:
             pa.table(cells, _inert(pa.array(list(columns), pa.string())).to_pylist()), sink
         )
     return bytes(sink.getvalue())
+
+
+def _column(values: Array) -> Any:
+    try:
+        return pa.array(values, from_pandas=True)
+    except pa.ArrowException:  # text among numbers
+        return pa.array([None if cell is None or cell != cell else str(cell) for cell in values])
 
 
 def _inert(text: Any) -> Any:

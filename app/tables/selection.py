@@ -59,10 +59,12 @@ class Selection(NamedTuple):
         return list({*self.features, *_named(*self[2:])})
 
 
-def inline_sample(fields: DataFields, schema: Schema | None, settings: Settings) -> Sample:
+def inline_sample(
+    fields: DataFields, schema: Schema | None, settings: Settings, mixed: bool = False
+) -> Sample:
     """The data that a request holds itself."""
     return Sample(
-        read_inline(fields.X, fields.columns, schema, settings),
+        read_inline(fields.X, fields.columns, schema, settings, mixed),
         read_targets(fields.y),
         read_cells("sample_weight", fields.sample_weight),
         read_cells("groups", fields.groups),

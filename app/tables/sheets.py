@@ -3,28 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import scipy.sparse as sp
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from app.errors import InvalidData
+from app.tables.cells import MISSING
 from app.tables.features import Features, places_of
+from app.tables.spelling import Spelling
 from core import Column, Table
+from core.base.dates import spelled
 from core.base.table import Kind, listed
 from core.numerics.arrays import Sparse
+from core.tabular.readings import text_in
 
 LABEL = "label"
 
-_KINDS: dict[Any, Kind] = {
-    pa.int64(): "integer",
-    pa.float64(): "number",
-    pa.bool_(): "boolean",
-    pa.string(): "text",
-}
+Format: TypeAlias = Literal["csv", "svmlight", "xlsx", "parquet", "arrow", "json", "jsonl"]
 
 
 class ColumnInfo(BaseModel):
@@ -38,14 +37,29 @@ class ColumnInfo(BaseModel):
 class ReadAs(BaseModel):
     """The choices with which a file was read."""
 
-    format: Literal["csv", "svmlight", "arrow"]
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    format: Format
+    gzip: bool = False
+    sheet: str | None = None
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
     skipped_lines: int = 0
+    day_first: bool | None = None
+    """The order in dates such as 01/02/2024, if there are any."""
+    missing: list[str] = []
+    """The words that were named as gaps, beyond the usual ones."""
     indices: tuple[int, int] | None = None
     """svmlight only: the first and the last column index."""
+
+    def spelling(self) -> Spelling:
+        """What a model of this file keeps of it."""
+        usual = MISSING if self.decimal else [""]
+        return Spelling(
+            decimal=self.decimal, day_first=self.day_first, missing=[*usual, *self.missing]
+        )
 
     def index_names(self) -> list[str]:
         """The names of svmlight's indexed columns."""
@@ -61,35 +75,39 @@ class Sheet:
     warnings: Sequence[str] = ()
 
     @classmethod
-    def from_parquet(cls, data: bytes, read_as: ReadAs, names: list[str] | None = None) -> "Sheet":
-        """A stored sheet; of a dense one, only the columns named."""
-        file = pq.ParquetFile(pa.BufferReader(data))
-        return cls(file.read(None if read_as.indices else names), read_as)
-
-    def to_parquet(self) -> bytes:
-        """The stored form."""
-        sink = pa.BufferOutputStream()
-        pq.write_table(self.table, sink)
-        return bytes(sink.getvalue())
+    def from_parquet(
+        cls,
+        stored: IO[bytes],
+        read_as: ReadAs,
+        names: list[str] | None = None,
+        rows: range | None = None,
+    ) -> "Sheet":
+        """A stored sheet, or some of its rows; of a dense one, only the columns named."""
+        names, file = None if read_as.indices else names, pq.ParquetFile(stored)
+        if rows is None:
+            texts = [field.name for field in file.schema_arrow if field.type == pa.string()]
+            return cls(
+                pq.ParquetFile(stored, metadata=file.metadata, read_dictionary=texts).read(names),
+                read_as,
+            )
+        ends = np.cumsum(
+            [0, *(file.metadata.row_group(k).num_rows for k in range(file.num_row_groups))]
+        )
+        first, last = np.searchsorted(ends, [rows.start, rows.stop - 1], "right") - 1
+        table = file.read_row_groups(range(first, last + 1), names)
+        return cls(table.slice(rows.start - ends[first], len(rows)), read_as)
 
     @cached_property
     def names(self) -> list[str]:
         """The name of each column. svmlight's are its indices."""
         return [*self._dense().column_names, *self.read_as.index_names()]
 
-    def describe(self) -> list[dict[str, Any]]:
-        """The fields of each column's `ColumnInfo`, but for svmlight's indexed ones."""
-        dense = self._dense()
-        return [
-            {"name": name, "type": _KINDS[column.type], "missing": column.null_count}
-            for name, column in zip(dense.column_names, dense.columns, strict=True)
-        ]
-
     def column(self, name: str) -> Column:
-        """One column, by name."""
+        """One column that is no feature, by name. Dates are labels there, so they are text."""
         if self.read_as.indices and name != LABEL:
             return Column.from_array(self._sparse([name]).toarray()[:, 0])
-        return Column.from_arrow(name, self.table[name])
+        column = Column.from_arrow(name, self.table[name])
+        return text_in(column) if column.kind == "datetime" else column
 
     def features(self, own: Sequence[str], names: tuple[str, ...]) -> Features:
         """The columns called `own` here, under other names."""
@@ -98,16 +116,21 @@ class Sheet:
         columns = (self.table.column(place) for place in places_of(own, self.names))
         return Features(Table(names, tuple(map(Column.from_arrow, own, columns))), names)
 
-    def rows(self, offset: int, limit: int) -> list[list[Any]]:
-        """Some rows, as Python values."""
-        part = Sheet(self.table.slice(offset, limit), self.read_as)
-        if not self.read_as.indices:
-            columns = (column.to_pylist() for column in part.table.columns)
-            return list(map(list, zip(*columns, strict=True)))
-        values = part._sparse(self.names[1:]).toarray().tolist()
-        return [
-            [label, *row] for label, row in zip(part.table[LABEL].to_pylist(), values, strict=True)
-        ]
+    def rows(self) -> list[list[Any]]:
+        """The rows as Python values, with dates in ISO 8601."""
+        if self.read_as.indices:
+            values = self._sparse(self.names[1:]).toarray().tolist()
+            return [
+                [label, *row]
+                for label, row in zip(self.table[LABEL].to_pylist(), values, strict=True)
+            ]
+        columns = (
+            pa.array(spelled(c.to_numpy()), mask=np.asarray(c.is_null()))
+            if pa.types.is_timestamp(c.type)
+            else c
+            for c in self.table.columns
+        )
+        return list(map(list, zip(*(column.to_pylist() for column in columns), strict=True)))
 
     def _dense(self) -> Any:
         return self.table.select([LABEL]) if self.read_as.indices else self.table

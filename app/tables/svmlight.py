@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from app.errors import InvalidData
 from app.settings import Settings
-from app.tables.cells import DECIMAL, typed_columns
+from app.tables.cells import DECIMAL, MISSING, Cells
 from app.tables.limits import require_within
 from app.tables.sheets import LABEL, ReadAs, Sheet
+from app.tables.survey import Survey
 from core.base.table import shown
 
 _FIRST_PAIR = re.compile(
@@ -58,9 +59,11 @@ def read_svmlight(text: str, settings: Settings) -> Sheet:
     repeated[np.unique(row_of * (last + 1) + indices, return_index=True)[1]] = False
     refuse_first(repeated, flat, row_of, "repeats an index")
 
+    cells = Cells([pa.chunked_array([labels.cast(pa.string())])], len(labels), MISSING)
+    (survey := Survey(1, " ", ".", None)).add(cells)
     table = pa.table(
         {
-            LABEL: next(typed_columns([pa.chunked_array([labels.cast(pa.string())])], ".")).values,
+            LABEL: survey.plan().apply(cells)[0],
             "indices": pa.LargeListArray.from_arrays(pairs.offsets, indices.astype(np.int32)),
             "values": pa.LargeListArray.from_arrays(pairs.offsets, values),
         }

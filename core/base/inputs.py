@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.base.errors import InputError
-from core.base.table import Table, default_names, position, shown
+from core.base.table import Column, Table, default_names, position, shown
 from core.numerics.arrays import Array, Matrix, NonFiniteError
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import any_outside, require_finite
@@ -33,13 +33,15 @@ class Accepts(NamedTuple):
     """With `least`: cells are codes, so none may be a fraction."""
     device: bool = False
     """An array of another library is computed on where it is, and not copied to NumPy."""
+    table: bool = False
+    """Text and dates are taken too, so X is read as a `Table` unless it is an array of numbers."""
 
 
 class NamedMatrix(NamedTuple):
     """A dense or sparse matrix with a name for each column."""
 
     values: Matrix
-    names: Names
+    names: Names | None
 
 
 def read_matrix(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
@@ -48,6 +50,8 @@ def read_matrix(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
     The values are not looked at: see `check_values`.
     """
     names = None
+    if accepts.table and not isinstance(X, NamedMatrix) and not sp.issparse(X):
+        return _read_mixed(X, accepts)
     if type(X) is not np.ndarray:
         if isinstance(X, NamedMatrix):
             return read_matrix(X.values, accepts)[0], X.names
@@ -75,8 +79,9 @@ def read_matrix(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
 
 def check_values(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> None:
     """Refuse infinities, and gaps unless they are accepted, by row and column."""
-    with naming_bad_cells(X, accepts, names):
-        require_finite(X, accepts.missing)
+    if not accepts.table:
+        with naming_bad_cells(X, accepts, names):
+            require_finite(X, accepts.missing)
 
 
 @contextmanager
@@ -90,7 +95,7 @@ def naming_bad_cells(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -
 
 def non_finite_error(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> InputError:
     """Why a routine did not get a finite result from X."""
-    X = to_host(X)
+    X = np.zeros(1) if isinstance(X, Table) else to_host(X)
     values = X if isinstance(X, np.ndarray) else X.data
     bad = np.isinf(values) if accepts.missing else ~np.isfinite(values)
     if not bad.any():
@@ -169,26 +174,67 @@ def _read_sparse(X: Any, accepts: Accepts) -> Matrix:
     return X
 
 
-def _read_other(X: Any) -> tuple[Array, Names | None]:
+def _read_mixed(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
+    if accepts.vector and not hasattr(X, "shape") and not isinstance(X, str | bytes):
+        X = X if hasattr(X, "__getitem__") else list(X)
+        if len(X) and not isinstance(X[0], list | tuple | np.ndarray):
+            return Table(("x0",), (Column.from_cells("X", X),)), None
+    if accepts.vector and hasattr(X, "to_frame"):
+        return _read_mixed(X.to_frame(), accepts)[0], None
+    table, names = _as_table(X)
+    if table is None:
+        cells = _as_array(to_host(X))
+        cells = cells[:, np.newaxis] if cells.ndim == 1 and accepts.vector else cells
+        if cells.ndim != 2 or cells.dtype.kind in "fc" or not cells.size:
+            return read_matrix(cells, accepts._replace(table=False))
+        if cells.dtype.kind in "iub":
+            return cells, None
+        own = default_names(cells.shape[1])
+        each = (
+            Column.from_array(c) if c.dtype.kind == "M" else Column.from_cells(n, c.tolist())
+            for n, c in zip(own, cells.T, strict=True)
+        )
+        table = Table(own, tuple(each))
+    _require_cells(table.shape)
+    return table, names
+
+
+def _as_table(X: Any) -> tuple[Table | None, Names | None]:
+    """X as a table, if it is a data frame of any kind."""
     if isinstance(X, Table):
-        return X.to_matrix(), X.names
+        return X, X.names
     if hasattr(X, "iloc") and X.ndim == 2:
-        labels = tuple(X.columns.tolist())
-        names = labels if set(map(type, labels)) == {str} else None
-        if all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in set(X.dtypes)):
-            return X.to_numpy(), names
-        return Table.from_pandas(X).to_matrix(), names
+        return Table.from_pandas(X), _labels_of(X)
     if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", ())) == 2:
         import pyarrow as pa
 
-        return _read_other(Table.from_arrow(pa.table(X)))
+        return _as_table(Table.from_arrow(pa.table(X)))
+    return None, None
+
+
+def _labels_of(frame: Any) -> Names | None:
+    labels = tuple(frame.columns.tolist())
+    return labels if set(map(type, labels)) == {str} else None
+
+
+def _read_other(X: Any) -> tuple[Array, Names | None]:
+    is_frame = hasattr(X, "iloc") and X.ndim == 2
+    if is_frame and all(
+        isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in set(X.dtypes)
+    ):
+        return X.to_numpy(), _labels_of(X)
+    table, names = _as_table(X)
+    return _as_array(X) if table is None else table.to_matrix(), names
+
+
+def _as_array(X: Any) -> Array:
     if isinstance(X, np.ma.MaskedArray):
-        return np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan), None
+        return np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     try:
         array = np.asarray(X)
     except ValueError:
         raise _ragged_error(X) from None
-    return (np.asarray(X, dtype=object) if array.dtype.kind in "US" else array), None
+    return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
 
 
 def _ragged_error(rows: Any) -> InputError:

@@ -33,7 +33,9 @@ def tags(model: Any) -> Any:
         else None,
         regressor_tags=utils.RegressorTags() if "regressor" in roles else None,
         transformer_tags=(
-            utils.TransformerTags(preserves_dtype=["float64", "float32"])
+            utils.TransformerTags(
+                preserves_dtype=["float64", "float32"][: 2 - hasattr(model, "dtype")]
+            )
             if "transformer" in roles
             else None
         ),
@@ -43,7 +45,8 @@ def tags(model: Any) -> Any:
             sparse=accepts.sparse,
             allow_nan=accepts.missing,
             pairwise=accepts.pairwise,
-            categorical=accepts.whole,
+            categorical=accepts.whole or hasattr(model, "handle_unknown"),
+            string=accepts.table,
             positive_only=accepts.least is not None,
         ),
     )

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime
 from decimal import Decimal
 from numbers import Integral, Real
 from types import NoneType
@@ -10,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from core.base.dates import MOMENT, moment_of
 from core.base.errors import InputError
 from core.numerics.arrays import Array, Mask
 
@@ -22,7 +25,13 @@ _KINDS: dict[str, Kind] = {
     "b": "boolean",
     "M": "datetime",
 }
-_NOUNS = {"integer": "a number", "number": "a number", "boolean": "true or false", "text": "text"}
+_NOUNS = {
+    "integer": "a number",
+    "number": "a number",
+    "boolean": "true or false",
+    "text": "text",
+    "datetime": "a date",
+}
 
 
 def position(row: int, column: str | int | None = None) -> str:
@@ -56,7 +65,9 @@ class Column(NamedTuple):
         """A column of Python values, where None and NaN are gaps. Mixed types are refused."""
         types = set(map(type, cells))
         missing = None
-        if NoneType in types or (float in types and len(types) > 1):
+        if NoneType in types or (
+            len(types) > 1 and any(issubclass(kind, float | date) for kind in types)
+        ):
             missing = np.array([cell is None or cell != cell for cell in cells], bool)
             cells = [None if gap else cell for cell, gap in zip(cells, missing, strict=True)]
             types = set(map(type, cells)) - {NoneType}
@@ -65,9 +76,18 @@ class Column(NamedTuple):
             raise _mixed_error(name, cells)
         missing = missing if missing is not None and missing.any() else None
         if kinds == {"text"}:
-            codes: dict[str, int] = {}
-            values = [0 if cell is None else codes.setdefault(cell, len(codes)) for cell in cells]
-            return cls("text", np.array(values, np.int32), missing, tuple(codes))
+            texts = tuple(text for text in dict.fromkeys(cells) if text is not None)
+            codes = {None: 0} | dict(zip(texts, range(len(texts)), strict=True))
+            return cls(
+                "text",
+                np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)),
+                missing,
+                texts,
+            )
+        if kinds == {"datetime"}:
+            return cls.from_array(
+                np.array([moment_of(c) if isinstance(c, datetime) else c for c in cells], MOMENT)
+            )
         filled = cells if missing is None else [cell or 0 for cell in cells]
         dtype = bool if kinds == {"boolean"} else np.int64 if kinds == {"integer"} else np.float64
         try:
@@ -89,6 +109,12 @@ class Column(NamedTuple):
         import pyarrow as pa
 
         kind = array.type
+        if pa.types.is_dictionary(kind) and pa.types.is_string(kind.value_type):
+            coded = array.unify_dictionaries().combine_chunks()
+            texts = tuple(coded.dictionary.to_pylist())
+            if len(set(texts) - {None}) == len(texts):
+                gaps = np.asarray(coded.is_null()) if coded.null_count else None
+                return cls("text", coded.indices.fill_null(0).to_numpy(), gaps, texts)
         if pa.types.is_dictionary(kind):
             return cls.from_arrow(name, array.cast(kind.value_type))
         if pa.types.is_decimal(kind) or pa.types.is_null(kind):
@@ -105,6 +131,36 @@ class Column(NamedTuple):
         ):
             raise InputError(f"Column {name!r} has the type {kind}, which is not supported.")
         return cls.from_array(array.to_numpy(), missing)
+
+    @classmethod
+    def from_pandas(cls, name: str, series: Any) -> "Column":
+        """A column from a pandas series."""
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in _KINDS:
+            return cls.from_array(series.to_numpy())
+        if series.dtype != object or type(series.iloc[0] if len(series) else None) is str:
+            with suppress(TypeError):  # a cell that cannot be hashed is named below
+                codes, distinct = series.factorize()
+                if set(map(type, texts := tuple(distinct.tolist()))) == {str}:
+                    return cls("text", codes.clip(0), codes < 0 if codes.min() < 0 else None, texts)
+        return cls.from_cells(name, series.astype(object).to_numpy(object, na_value=None).tolist())
+
+    @property
+    def gaps(self) -> Mask:
+        """Where there is no value."""
+        return np.zeros(len(self.values), bool) if self.missing is None else self.missing
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it holds numbers or flags, or nothing."""
+        return self.kind not in ("text", "datetime") or bool(self.gaps.all())
+
+    def cells(self) -> Array:
+        """The values as Python objects, with NaN for gaps."""
+        cells = (self.values.astype(MOMENT) if self.kind == "datetime" else self.decoded()).astype(
+            object
+        )
+        cells[self.gaps] = np.nan
+        return cells
 
     def decoded(self) -> Array:
         """The values, with text spelled out."""
@@ -137,12 +193,7 @@ class Table:
     @classmethod
     def from_pandas(cls, frame: Any) -> "Table":
         """A table from a pandas data frame."""
-        columns = (
-            Column.from_array(series.to_numpy())
-            if isinstance(series.dtype, np.dtype) and series.dtype.kind in _KINDS
-            else Column.from_cells(str(name), series.to_numpy(object, na_value=None).tolist())
-            for name, series in frame.items()
-        )
+        columns = (Column.from_pandas(str(name), series) for name, series in frame.items())
         return cls(tuple(map(str, frame.columns)), tuple(columns))
 
     @property
@@ -150,18 +201,59 @@ class Table:
         """Rows and columns."""
         return len(self.columns[0].values) if self.columns else 0, len(self.columns)
 
+    @property
+    def size(self) -> int:
+        """The number of cells."""
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether every column is."""
+        return all(column.is_numeric for column in self.columns)
+
+    def take(self, places: Iterable[int]) -> "Table":
+        """The columns at those positions."""
+        chosen = list(places)
+        return Table(tuple(self.names[j] for j in chosen), tuple(self.columns[j] for j in chosen))
+
+    def to_cells(self) -> Array:
+        """The table as one array: of numbers if it can be, and otherwise of objects."""
+        return (
+            self.to_matrix()
+            if self.is_numeric
+            else np.column_stack([c.cells() for c in self.columns])
+        )
+
     def to_matrix(self) -> Array:
         """The table as floats, with NaN for gaps. Text and dates are refused by name."""
         pairs = list(zip(self.names, self.columns, strict=True))
-        if others := [(name, c) for name, c in pairs if c.kind in ("text", "datetime")]:
+        if others := [(name, c) for name, c in pairs if not c.is_numeric]:
             raise _not_numbers_error(others)
         single = all(column.values.dtype == np.float32 for column in self.columns)
         matrix = np.empty(self.shape, np.float32 if single else np.float64)
         for j, column in enumerate(self.columns):
-            matrix[:, j] = column.values
+            matrix[:, j] = column.values if column.kind != "datetime" else np.nan
             if column.missing is not None:
                 matrix[column.missing, j] = np.nan
         return matrix
+
+
+def columns_of(X: Table | Array) -> Sequence[Column]:
+    """The columns of a table, or of a dense matrix of numbers."""
+    return X.columns if isinstance(X, Table) else list(map(Column.from_array, X.T))
+
+
+def made_distinct(names: Sequence[str]) -> list[str]:
+    """A blank name becomes x<position>, and a repeated one gets its position."""
+    taken, found = set(names), dict[str, None]()
+    for j, name in enumerate(names):
+        if not name or name in found:
+            name = f"{name}_{j}" if name else f"x{j}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        found[name] = None
+    return list(found)
 
 
 def default_names(width: int) -> tuple[str, ...]:
@@ -181,7 +273,7 @@ def _kind_of(kind: type) -> Kind | None:
         return "boolean"
     if issubclass(kind, Real | Decimal):
         return "integer" if issubclass(kind, Integral) else "number"
-    return "text" if issubclass(kind, str) else None
+    return "text" if issubclass(kind, str) else "datetime" if issubclass(kind, date) else None
 
 
 def _mixed_error(name: str, cells: Sequence[Any]) -> InputError:
@@ -197,7 +289,7 @@ def _mixed_error(name: str, cells: Sequence[Any]) -> InputError:
 
 def _not_numbers_error(columns: list[tuple[str, Column]]) -> InputError:
     name, column = columns[0]
-    present = np.ones(len(column.values), bool) if column.missing is None else ~column.missing
+    present = ~column.gaps
     if column.kind == "text":  # in a column of numbers with a stray word, show the word
         words = (
             present & np.array([not _is_number(text) for text in column.categories])[column.values]
@@ -205,7 +297,7 @@ def _not_numbers_error(columns: list[tuple[str, Column]]) -> InputError:
         present = words if words.any() else present
     row = int(present.argmax())
     more = f" Also not numeric: {listed([name for name, _ in columns[1:]])}." if columns[1:] else ""
-    found = shown(column.decoded()[row])
+    found = shown(str(column.decoded()[row]))
     return InputError(f"Found {found} in {position(row, name)}, which should be a number.{more}")
 
 

@@ -86,6 +86,8 @@ class Pipeline(Estimator):
     @property
     def accepts(self) -> Accepts:
         each = [accepts_of(step) for step in self._active()] or [Accepts(True, True)]
+        # A step that takes tables deals with the gaps, and decides for itself what is sparse.
+        each = each[: next((at + 1 for at, own in enumerate(each) if own.table), None)]
         sparse, missing = all(a.sparse for a in each), all(a.missing for a in each)
         return each[0]._replace(sparse=sparse, missing=missing, device=False)
 
@@ -259,7 +261,9 @@ class Pipeline(Estimator):
         rows = height = shape[0] if len(shape) == 2 and not kwargs else 0
         if rows > _LEAST_BLOCK:
             widths = [getattr(step, "n_features_in_", 1) for _, step in self.steps[1:]]
-            if max(widths, default=0) != shape[1] or not hasattr(X, "nnz"):
+            if (
+                max(widths, default=0) != shape[1] or not hasattr(X, "nnz")
+            ) and not self._makes_sparse():
                 height = max(_BLOCK_CELLS // max(widths, default=1), _LEAST_BLOCK)
         if rows <= height or not is_ours(self):
             return self._through(method, X, **kwargs)
@@ -273,6 +277,10 @@ class Pipeline(Estimator):
                     InputError(f"Among the rows from {top} on: {error}") if top else error
                 ) from None
         return np.concatenate(results)
+
+    def _makes_sparse(self) -> bool:
+        """Whether the last step gets sparse rows from a table, which are small however wide."""
+        return len(self.steps) > 1 and bool(getattr(self.steps[-2][1], "sparse_output_", False))
 
     def _through(self, method: Callable[..., Any], X: Any, *args: Any, **kwargs: Any) -> Any:
         data = X

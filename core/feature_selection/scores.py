@@ -53,7 +53,7 @@ def chi2(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
 
     It is NaN for a column of zeros.
     """
-    from scipy.special import chdtrc
+    from scipy.special import chdtrc, erfc
 
     X, names = read_matrix(X, COUNTS)
     weights, labels = _classes("chi2", X, y, sample_weight)
@@ -64,6 +64,8 @@ def chi2(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
         statistic = chi_squared(
             class_sums(X, labels.codes, len(labels.classes), weights), labels.totals(weights)
         )
+    if len(labels.classes) == 2:  # the general tail is slowest at one degree of freedom
+        return statistic, erfc(np.sqrt(statistic / 2))
     return statistic, _in_parts(partial(chdtrc, len(labels.classes) - 1), statistic)
 
 
@@ -124,10 +126,11 @@ def _tail(f: Floats, between: float, within: float) -> Floats:
 
 
 def _in_parts(tail: Callable[..., Any], values: Floats) -> Floats:
-    """Many columns of sparse counts share a statistic, and a tail is slow, so each
-    is found once."""
-    places: Any = slice(None)
-    if values.size > 2000:
-        values, places = np.unique(values, return_inverse=True)
-    parts = map_ranges(lambda a, b: tail(values[a:b]), values.size, 150 * values.size)
-    return np.asarray(np.concatenate(parts)[places])
+    """A tail is slow, so the threads share the statistics that are defined."""
+    out, defined = values.copy(), np.flatnonzero(values == values)
+
+    def part(start: int, stop: int) -> None:
+        out[defined[start:stop]] = tail(values[defined[start:stop]])
+
+    map_ranges(part, defined.size, 150 * defined.size)
+    return out

@@ -6,6 +6,7 @@ update of Chan, Golub and LeVeque, "Algorithms for computing the sample variance
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from core.numerics.threads import map_ranges
 
 _WEIGHT, _ORIGIN, _OFFSET, _SQUARES = range(4)
 _NONE = np.empty(0)
+_STRIP = 1024  # columns, whose sums stay in the cache
 
 CANCELLED = 1e-3
 """Plain sums of squares are quicker, and serve unless less than this share of one is left."""
@@ -71,9 +73,8 @@ class ClassStatistics(NamedTuple):
 
     def between_classes(self) -> Floats:
         """For each column, the squared deviations of the class means from the overall mean."""
-        means = ClassStatistics(self.cells.copy())
-        means.squares[:] = 0
-        return means.pooled().squares[0, ...]
+        _spread_of_means(self.cells, out := np.empty(self.cells.shape[2]))
+        return out
 
 
 def class_statistics(
@@ -94,9 +95,11 @@ def class_statistics(
     scale = _NONE if weights is None else weights
     shape = (classes, X.shape[1])
 
-    def by_blocks(cells: Floats, start: int, stop: int) -> None:
-        sums, totals = np.empty((3, *shape)), np.empty((2, classes))
-        _scan_blocks(X, codes, scale, start, stop, sums, totals, cells)
+    def by_blocks(
+        cells: Floats, start: int, stop: int, left: int = 0, right: int = shape[1]
+    ) -> None:
+        sums, totals = np.empty((3, classes, right - left)), np.empty((2, classes))
+        _scan_blocks(X, codes, scale, start, stop, left, sums, totals, cells)
 
     def by_cells(cells: Floats, start: int, stop: int) -> None:
         _scan_cells(X, codes, scale, start, stop, cells)
@@ -121,7 +124,11 @@ def class_statistics(
     dense = isinstance(X, np.ndarray)
     if not dense:
         require_finite(X, allow_nan)
-    cells = gather(by_blocks, 0.5) if dense else gather(by_entries, 5)
+    if dense and shape[1] > max(2 * _STRIP, len(X) // classes):  # parts would be all merging
+        cells = np.zeros((4, *shape))
+        map_ranges(partial(by_blocks, cells, 0, len(X)), shape[1], X.size / 2, longest=_STRIP)
+    else:
+        cells = gather(by_blocks, 0.5) if dense else gather(by_entries, 5)
     if dense and allow_nan and np.isnan(cells).any():
         cells = gather(by_cells, 4)
     require_finite(cells)
@@ -212,17 +219,35 @@ def _merge(into: Floats, cells: Floats) -> None:
 
 
 @compiled
+def _spread_of_means(cells: Floats, out: Floats) -> None:
+    for j in range(out.size):
+        heaviest, total, mean, out[j] = 0, 0.0, 0.0, 0.0
+        for c in range(cells.shape[1]):
+            heaviest = c if cells[_WEIGHT, c, j] > cells[_WEIGHT, heaviest, j] else heaviest
+        origin, offset = cells[_ORIGIN, heaviest, j], cells[_OFFSET, heaviest, j]
+        for turn in range(2):
+            for c in range(cells.shape[1]):
+                weight = cells[_WEIGHT, c, j]
+                step = (cells[_ORIGIN, c, j] - origin) + (cells[_OFFSET, c, j] - offset)
+                if turn:
+                    out[j] += weight * (step - mean / total) ** 2
+                else:
+                    total, mean = total + weight, mean + weight * step
+
+
+@compiled
 def _scan_blocks(
     X: Array,
     codes: Indices,
     weights: Floats,
     start: int,
     stop: int,
+    left: int,
     sums: Floats,
     totals: Floats,
     cells: Floats,
 ) -> None:
-    classes, width = cells.shape[1], X.shape[1]
+    classes, width = cells.shape[1], sums.shape[2]
     block = max(4096, 128 * classes)
     for top in range(start, stop, block):
         bottom = min(top + block, stop)
@@ -234,10 +259,10 @@ def _scan_blocks(
             if weight > totals[1, c]:
                 totals[1, c] = weight
                 for j in range(width):
-                    sums[0, c, j], sums[1, c, j], sums[2, c, j] = X[i, j], 0.0, 0.0
+                    sums[0, c, j], sums[1, c, j], sums[2, c, j] = X[i, left + j], 0.0, 0.0
         for i in range(top, bottom):
             c, weight = codes[i], weights[i] if weights.size else 1.0
-            row, origin, first, second = X[i], sums[0, c], sums[1, c], sums[2, c]
+            row, origin, first, second = X[i, left:], sums[0, c], sums[1, c], sums[2, c]
             for j in range(width if weight > 0 else 0):
                 step = row[j] - origin[j]
                 first[j] += weight * step
@@ -246,7 +271,7 @@ def _scan_blocks(
             for j in range(width if totals[0, c] > 0 else 0):
                 offset = sums[1, c, j] / totals[0, c]
                 squares = abs(sums[2, c, j] - offset * sums[1, c, j])
-                _absorb(cells, c, j, totals[0, c], sums[0, c, j], offset, squares)
+                _absorb(cells, c, left + j, totals[0, c], sums[0, c, j], offset, squares)
 
 
 @compiled

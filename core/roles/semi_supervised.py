@@ -28,7 +28,7 @@ class SemiSupervised(Classifier):
 def read_partial_labels(y: Any, rows: int, weights: Weights) -> Labels:
     """A gap marks a row without a label. So does -1, except in a `Column`, which knows its gaps."""
     if isinstance(y, Column):
-        gaps = np.zeros(len(y.values), bool) if y.missing is None else y.missing
+        gaps = y.gaps
     elif (y := _as_cells(y)) is not None and y.shape[1:] in ((), (1,)):
         gaps = _gaps(y.ravel())
     else:

@@ -1,12 +1,13 @@
 """The roles that turn one table into another."""
 
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from core.base.declaration import derived, estimator
+from core.base.declaration import LOCAL, derived, estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
+from core.base.inputs import Accepts, read_matrix
 from core.base.notices import notify
 from core.base.sklearn_protocol import configured_output
 from core.base.table import default_names
@@ -15,6 +16,11 @@ from core.numerics.columns import take_columns
 from core.numerics.finite import require_finite
 
 Container = Literal["default", "pandas", "polars"]
+NumberType: TypeAlias = Annotated[
+    type | np.dtype | Literal["float32", "float64", "int32", "int64"], LOCAL
+]
+
+_ENCODED = Accepts(sparse=True, missing=True)
 
 
 @estimator
@@ -61,6 +67,12 @@ class Transformer(Estimator):
     def _names_out(self, names: Array) -> Array:
         return names
 
+    def _read_output(self, X: Any) -> Matrix:
+        """Rows such as `transform` gives."""
+        matrix, width = read_matrix(X, _ENCODED)[0], len(self.get_feature_names_out())
+        Estimator._check_columns(self, matrix, None, width)
+        return matrix
+
     def _numbered(self, count: int) -> Array:
         """Names for output columns that stand for no one input column."""
         return np.array([f"{type(self).__name__.lower()}{j}" for j in range(count)], dtype=object)
@@ -79,7 +91,7 @@ class Transformer(Estimator):
         import pandas
 
         index = original.index if hasattr(original, "iloc") else None
-        return pandas.DataFrame(result, index=index, columns=names, copy=False)
+        return pandas.DataFrame(result, index=index, columns=names, copy=False).infer_objects()
 
     def __sklearn_clone__(self) -> Self:
         twin = super().__sklearn_clone__()

@@ -78,7 +78,7 @@ BAD_ROWS = [
         ({"y": [0, 0, "1", 1]}, ["'1'", "row 2"]),
         ({"y": [0, 0.5, 1, 1]}, ["continuous"]),
         ({"sample_weight": [1, -1, 1, 1]}, ["sample_weight", "row 1"]),
-        ({"prepare": True}, ["prepare"]),
+        ({"prepare": "yes"}, ["prepare"]),
     ],
 )
 def test_a_bad_fit_is_refused_before_it_is_queued(server, name, change, words):

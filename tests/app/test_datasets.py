@@ -1,5 +1,6 @@
 """Uploading files, and reading them back."""
 
+import numpy as np
 import pytest
 
 from tests.server import assert_problem
@@ -68,6 +69,26 @@ def test_a_table_reads_the_same_however_it_was_saved(server, content):
         ("a,b\n-200.0,1\n2.5,-200\n", {"missing": "-200"}, ["a", "b"], [[None, 1], [2.5, None]]),
         ("a;b\n1,234;2\n", {"decimal": ","}, ["a", "b"], [[1.234, 2]]),
         ('t,n\n"two\nlines, ""quoted""",1\n', {}, ["t", "n"], [['two\nlines, "quoted"', 1]]),
+        (
+            "a;b;c;d\n12,3 %;-€1.234,50;$5;(1)\n7%;(2,5 €);£5;(2)\n",
+            {},
+            ["a", "b", "c", "d"],
+            [[0.123, -1234.5, "$5", "(1)"], [0.07, -2.5, "£5", "(2)"]],
+        ),
+        ("x  y\n 1 2.5 \n3   4\n", {}, ["x", "y"], [[1, 2.5], [3, 4]]),
+        ("a,b\nÅsa\x1b[0m,555 123 456\n", {}, ["a", "b"], [["Åsa\x1b[0m", "555 123 456"]]),
+        (
+            '[{"a": "1.5", "b": "007"}, {"a": "", "b": "x"}]',
+            {},
+            ["a", "b"],
+            [[1.5, "007"], [None, "x"]],
+        ),
+        (
+            '[{"a": "15", "b": 1}, {"a": "NA", "b": "NA"}]',
+            {},
+            ["a", "b"],
+            [["15", 1], ["NA", None]],
+        ),
         ("at,n\n12:30,1\n", {}, ["at", "n"], [["12:30", 1]]),
         (
             "# made by hand\n+1 qid:4 3:2.5 1:1 # note\n-1\n",
@@ -97,7 +118,6 @@ def test_particular_files(server, content, options, columns, rows):
         ("1 1:nan\n", {}, ["Line 1", "'1:nan'"]),
         ("1 1:2\n\n0 2:1 2:3\n", {}, ["Line 3", "repeats"]),
         ("a,b\n1,2\n", {"format": "svmlight"}, ["svmlight"]),
-        ('[{"a": 1}]', {}, ["not a CSV"]),
         (b"PK\x03\x04\x00\x00\x08\x00\xff\x81\x8d", {}, []),
         ("a\n1\n", {"filename": "a.xlsx"}, [".xlsx"]),
         ("a\n1\n", {"encoding": "rot13"}, ["rot13"]),
@@ -145,3 +165,18 @@ def test_deleting_a_data_set_removes_its_bytes(server):
     assert f"datasets/{dataset['id']}.parquet" not in server.stored()
     assert_problem(server.get(path), 404, dataset["id"])
     assert_problem(server.delete(path), 404)
+
+
+def test_every_number_is_read_to_the_last_bit(server):
+    rng = np.random.default_rng(0)
+    values = (rng.normal(size=3000) * 10.0 ** rng.integers(-30, 30, 3000)).tolist()
+    wholes = rng.integers(-(10**18) + 1, 10**18, 3000) // 10 ** rng.integers(0, 18, 3000)
+    rows = [
+        [repr(v), f"{v:.6e}", f"{v % 1e6:.9f}", f"{n:+,}"]
+        for v, n in zip(values, wholes.tolist(), strict=True)
+    ]
+    expected = [[*map(float, row[:3]), int(row[3].replace(",", ""))] for row in rows]
+    text = "\n".join(map(";".join, rows))
+    for content in (text, text.translate(str.maketrans(".,", ",."))):
+        dataset = server.upload(content)["id"]
+        assert server.ok("GET", f"/v1/datasets/{dataset}/rows?limit=3000")["rows"] == expected

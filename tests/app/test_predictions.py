@@ -236,8 +236,9 @@ def test_select_reports_every_column(server, name):
     rows = [[0, 5, 1.0], [0, 5, 3.0], [1, 5, 2.0], [1, 5, 6.0]]
     body = {"selector": spec("SelectKBest", k=1), "X": rows, "columns": NAMES, "y": [0, 0, 1, 1]}
     reply = server.ok("POST", "/v1/select", json=body | {"save_as": name})
+    keys = ("name", "selected", "score", "p_value", "rank")
     assert (reply["selected"], reply["model"], reply["version"]) == (["a"], name, 1)
-    assert [list(feature.values()) for feature in reply["features"]] == [
+    assert [[feature[key] for key in keys] for feature in reply["features"]] == [
         ["a", True, sys.float_info.max, 0, 1],
         ["b", False, None, None, 3],
         ["c", False, pytest.approx(0.8), pytest.approx(0.46547752), 2],

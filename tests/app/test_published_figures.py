@@ -82,7 +82,9 @@ def test_mushroom_by_its_odour(server, name):
         ("SMSSpamCollection", 5574, 2), ("adult.data", 32561, 15), ("adult.test", 16281, 15),
         ("spam.csv", 5572, 5), ("winequality-red.csv", 1599, 12), ("bank.csv", 4521, 17),
         ("penguins.csv", 344, 8), ("abalone.data", 4177, 9), ("AirQualityUCI.csv", 9357, 15),
-        ("spambase.data", 4601, 58),
+        ("spambase.data", 4601, 58), ("Folds5x2_pp.xlsx", 9568, 5), ("vowel.test", 462, 12),
+        ("winequality-white.csv", 4898, 12), ("letter-recognition.data", 20000, 17),
+        ("heart_scale", 270, 14),
     ],
 )  # fmt: skip
 def test_real_files_have_their_shape(server, file, rows, columns):

@@ -1,6 +1,7 @@
 """The promises that an estimator makes by being exported."""
 
 import io
+import itertools
 import pickle
 import pickletools
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,13 @@ def only(applies):
     """Run a test on the estimators that it applies to."""
     chosen = list(filter(applies, every_estimator()))
     return pytest.mark.parametrize("model", chosen, ids=repr, indirect=True)
+
+
+SENSIBLE = [
+    ("error_score", np.nan),
+    ("pre_dispatch", "nonsense"),
+    *itertools.product(["missing_values", "fill_value"], [np.nan, "nonsense"]),
+]
 
 
 def fit_and_ask(model, X, y, weights=None, queries=None):
@@ -161,8 +169,8 @@ def test_a_large_offset_loses_nothing(model):
     for container in (np.asarray, sp.csr_array)[: 1 + model.accepts.sparse]:
         shifted = fit_and_ask(model, container(X + offset), y)
         plain = fit_and_ask(model, X, y)
-        if "selector" in model.roles:
-            shifted["transform"] -= offset[core.clone(model).fit(X, y).get_support()]
+        if "selector" in model.roles or isinstance(model, core.SimpleImputer):
+            shifted["transform"] -= core.clone(model).fit(X, y).transform([offset])
         if getattr(model, "solver", None) == "eigen" or (
             getattr(model, "l1_ratio", 0) and hasattr(model, "C")
         ):
@@ -179,7 +187,7 @@ def test_the_unit_of_the_data_does_not_matter(model, unit):
     X, y = data_for(model)
     plain = fit_and_ask(model, X, y)
     scaled = fit_and_ask(in_unit(model, unit), X * unit, y)
-    if "selector" in model.roles:
+    if "selector" in model.roles or isinstance(model, core.SimpleImputer):
         scaled["transform"] /= unit
     if isinstance(model, core.QuadraticDiscriminantAnalysis):  # a density has a unit
         scaled["decision_function"] += X.shape[1] * np.log(unit)
@@ -263,7 +271,9 @@ def test_a_bad_cell_is_refused_by_row_and_column(model, bad):
     spoilt.iloc[17, -1] = bad
     if bad is np.nan and model.accepts.missing:
         found = fit_and_ask(model, spoilt, y)
-        assert sum(np.isnan(values).sum() for values in found.values()) == ("transform" in found)
+        assert sum(np.isnan(values).sum() for values in found.values()) == (
+            "transform" in found and not isinstance(model, core.SimpleImputer | core.TableEncoder)
+        )
         return
     place = rf"row 17 .*column '{clean.columns[-1]}'"
     with pytest.raises(core.InputError, match=place):
@@ -282,7 +292,7 @@ def test_a_nonsense_weight_is_refused(model, bad):
 def test_a_nonsense_parameter_is_refused_by_name(model):
     for parameter in parameters(type(model)):
         for bad in (object(), np.nan, "nonsense"):
-            if (parameter.name, bad) in (("error_score", np.nan), ("pre_dispatch", "nonsense")):
+            if (parameter.name, bad) in SENSIBLE:
                 continue
             with pytest.raises(ValueError, match=parameter.name):
                 core.clone(model).set_params(**{parameter.name: bad}).fit(*data_for(model))
@@ -301,7 +311,7 @@ def test_other_columns_are_refused(model):
     X, y = data_for(model)
     frame = pd.DataFrame(X).add_prefix("c")
     model.fit(frame, y)
-    with pytest.raises(core.InputError, match="lacks 'c0'"):
+    with pytest.raises(core.InputError, match=r"lacks .*'c0'"):
         answers(model, frame.rename(columns={"c0": "other"}))
     with pytest.raises(core.InputError, match="features"):
         answers(model, np.hstack([X, X]))

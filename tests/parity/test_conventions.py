@@ -10,13 +10,17 @@ from sklearn.utils import all_estimators
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import core
-from tests.samples import blobs, data_for, every_estimator
+from tests.samples import OF_TEXT, blobs, data_for, every_estimator
 
 LEFT_OUT = {
     "SVC": {"probability"},  # deprecated in scikit-learn 1.9
     "NuSVC": {"probability"},
     "KNeighborsClassifier": {"metric_params"},
     "LogisticRegression": {"dual", "penalty", "warm_start"},
+    "OneHotEncoder": {"feature_name_combiner"},
+    **dict.fromkeys(
+        ["CountVectorizer", "TfidfVectorizer"], frozenset(["input", "encoding", "decode_error"])
+    ),
     "Lasso": {"warm_start"},
     "ElasticNet": {"warm_start"},
     "RandomForestClassifier": {"ccp_alpha", "monotonic_cst", "warm_start"},
@@ -67,7 +71,12 @@ def exemptions(model):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
-    [*every_estimator(), core.SVC(kernel="precomputed")],
+    [
+        *every_estimator(),
+        core.SVC(kernel="precomputed"),
+        core.OneHotEncoder(handle_unknown="ignore"),
+        core.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
+    ],
     expected_failed_checks=exemptions,
     xfail_strict=True,
 )
@@ -89,7 +98,11 @@ def test_parameters_and_defaults_are_those_of_the_namesake(name):
 
 @pytest.mark.parametrize(
     "model",
-    [m for m in every_estimator()[: len(core.ESTIMATORS)] if type(m).__name__ in NAMESAKES],
+    [
+        m
+        for m in every_estimator()[: len(core.ESTIMATORS) - len(OF_TEXT)]
+        if type(m).__name__ in NAMESAKES
+    ],
     ids=repr,
 )
 def test_the_namesakes_methods_and_attributes_exist(model):
@@ -115,7 +128,7 @@ def test_the_namesakes_methods_and_attributes_exist(model):
     if name.startswith("RandomForest"):
         unused |= {"apply", "decision_path", "estimator", "estimator_params", "estimator_"}
         unused |= {"estimators_", "estimators_samples_"}
-    unused |= {"path"}
+    unused |= {"path", "indicator_"} | ({"inverse_transform"} if name == "SimpleImputer" else set())
     wanted = public - routing - unused - LEFT_OUT.get(name, set())
     model.fit(X, y)
     assert {name for name in wanted if hasattr(theirs, name) != hasattr(model, name)} == set()

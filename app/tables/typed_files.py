@@ -1,0 +1,145 @@
+"""Reads the files whose columns come with types: Parquet and Arrow."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from app.errors import InvalidData
+from app.settings import Settings
+from app.tables.cells import Cells, markers_in
+from app.tables.limits import require_bytes_within, require_dense_fits, require_within
+from app.tables.sheets import Format, ReadAs, Sheet
+from app.tables.storing import Block, Source
+from core.base.table import made_distinct, require_distinct, shown
+
+_BLOCK_CELLS = 2**21
+_TEXTS = (pa.string(), pa.large_string(), pa.string_view())
+_INFLATED = "Once inflated, the file"
+
+
+def read_arrow(data: bytes, settings: Settings) -> Sheet:
+    """A request's body, which is an Arrow IPC stream."""
+    with _reporting("body is not a valid Arrow stream"):
+        table = pa.ipc.open_stream(data).read_all()
+        require_dense_fits(settings, *table.shape)
+        table.validate(full=True)
+        require_distinct(table.column_names)
+    return Sheet(table, ReadAs(format="arrow"))
+
+
+def open_parquet(file: IO[bytes], missing: Sequence[str], settings: Settings) -> Source:
+    """A Parquet file."""
+    with _reporting(fault := "file is not whole Parquet"):
+        schema, rows = (first := pq.ParquetFile(file)).schema_arrow, first.metadata.num_rows
+        require_bytes_within(settings, "max_upload_mb", rows * len(schema), _INFLATED)
+        # Repeated text stays coded until it is known how much of it there is.
+        coded = [field.name for field in schema if field.type in _TEXTS]
+        parquet = pq.ParquetFile(
+            file, metadata=first.metadata, read_dictionary=coded, buffer_size=2**16
+        )
+    height = max(_BLOCK_CELLS // (len(schema) or 1), 1)
+    return typed_source(
+        schema, lambda: parquet.iter_batches(height), "parquet", missing, settings, fault
+    )
+
+
+def open_arrow(file: IO[bytes], missing: Sequence[str], settings: Settings) -> Source:
+    """An Arrow IPC file, which Feather is too, or stream."""
+
+    def opened() -> tuple[Any, Iterator[Any]]:
+        file.seek(0)
+        if file.read(6) == b"ARROW1":
+            reader = pa.ipc.open_file(file)
+            return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+        file.seek(0)
+        return (stream := pa.ipc.open_stream(file)).schema, iter(stream)
+
+    with _reporting(fault := "file is not whole Arrow"):
+        return typed_source(opened()[0], lambda: opened()[1], "arrow", missing, settings, fault)
+
+
+def typed_source(
+    schema: Any,
+    batches: Callable[[], Iterator[Any]],
+    format: Format,
+    missing: Sequence[str],
+    settings: Settings,
+    fault: str = "file cannot be read",
+) -> Source:
+    """Batches of Arrow columns. Text stays text, unless it is all dates."""
+    require_within(settings, "max_columns", len(schema), "The number of columns")
+    kept = [j for j, name in enumerate(schema.names) if not name.startswith("__index_level_")]
+    if not kept:
+        raise InvalidData("The file has no columns.")
+    names, height = (
+        made_distinct([schema.names[j] for j in kept]),
+        max(_BLOCK_CELLS // len(kept), 1),
+    )
+
+    def blocks(warnings: list[str]) -> Iterator[Block]:
+        total = 0
+        with _reporting(fault):
+            for whole in batches():
+                whole.validate(full=True)
+                for batch in (whole.slice(top, height) for top in range(0, len(whole), height)):
+                    total += sum(_size(batch.column(j)) for j in kept)
+                    require_bytes_within(settings, "max_upload_mb", total, _INFLATED)
+                    columns = [
+                        _plain(name, batch.column(j), missing)
+                        for name, j in zip(names, kept, strict=True)
+                    ]
+                    texts = [column for column in columns if column.type == pa.string()]
+                    yield Block(columns, Cells(texts, len(batch), missing))
+
+    notes = ["Left out the data frame's unnamed index."] * (len(kept) < len(schema))
+    return Source(names, ReadAs(format=format, header=True), blocks, notes)
+
+
+def _size(column: Any) -> int:
+    if not pa.types.is_dictionary(column.type) or column.type.value_type not in _TEXTS[:2]:
+        return max(int(column.nbytes), len(column))
+    return len(column) + (
+        pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
+    )
+
+
+def _plain(name: str, column: Any, missing: Sequence[str]) -> Any:
+    """A column in one of the five stored types."""
+    kind, types = column.type, pa.types
+    if types.is_dictionary(kind):
+        return _plain(name, column.dictionary_decode(), missing)
+    if kind in _TEXTS or types.is_time(kind):
+        column = column.cast(pa.string())
+    elif types.is_timestamp(kind) or types.is_date(kind):
+        column = column.cast(pa.timestamp("us"), safe=False)
+    elif types.is_duration(kind):
+        seconds = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        column = pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), seconds)
+    elif (
+        types.is_integer(kind)
+        or types.is_floating(kind)
+        or types.is_decimal(kind)
+        or types.is_null(kind)
+    ):
+        column = column.cast(pa.int64() if types.is_integer(kind) else pa.float64())
+        gaps = pc.is_in(
+            column.cast(pa.float64(), safe=False), pa.array(markers_in(missing), pa.float64())
+        )
+        column = pc.if_else(pc.or_(gaps, column.is_null(nan_is_null=True)), None, column)
+    elif not types.is_boolean(kind):
+        raise InvalidData(
+            f"Column {shown(name)} has the type {kind}; a cell must be a single value."
+        )
+    return pa.chunked_array([column])
+
+
+@contextmanager
+def _reporting(fault: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InvalidData(f"The {fault}, or is cut short or damaged: {str(error)[:200]}") from None

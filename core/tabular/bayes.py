@@ -1,0 +1,167 @@
+"""Naive Bayes on a table of mixed columns."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+
+from core.base.declaration import NonNegative, Positive, derived, estimator, fitted
+from core.base.errors import InputError
+from core.base.inputs import Accepts, NamedMatrix, read_matrix
+from core.base.table import Table, columns_of, default_names
+from core.base.targets import Labels, Weights
+from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.counts import class_sums
+from core.numerics.posteriors import JOINT, LOG_POSTERIOR, GivenScores
+from core.numerics.statistics import class_statistics, is_rounding
+from core.preprocessing.categories import Levels, tally
+from core.roles.predictors import given_priors
+from core.roles.probabilistic import Probabilistic
+from core.tabular.readings import Chosen, Reading, measurements, names_of, readings_of, text_in
+from core.text.vectorizers import CountVectorizer
+
+_TABLE = Accepts(missing=True, table=True)
+
+
+@estimator
+class MixedNB(Probabilistic):
+    """Naive Bayes on a table as it is. Numbers and dates are Gaussian, text and
+    flags are categories,
+    and free text is a bag of words. A gap, or a category that was not seen, is left out."""
+
+    alpha: Positive = 1.0
+    """What is added to the count of every category and word."""
+    priors: Sequence[NonNegative] | None = None
+    """The probability of each class, in the order of the sorted labels. By default, its share."""
+    var_smoothing: Positive = 1e-9
+    """The share of a column's own variance that is added to its variance in each class."""
+    categorical: Chosen = None
+    """The names or positions of columns that hold categories, whatever they look like."""
+
+    class_count_: Floats = fitted()
+    """The weight of each class."""
+    class_prior_: Floats = fitted()
+    """The probability of each class."""
+    treatments_: list[str] = fitted()
+    """What each column is taken for, in words."""
+    _readings: list[tuple[Any, ...]] = fitted()
+    _gaussians: tuple[Indices, Floats, Floats] = fitted()
+    """The columns, and their means and spreads in each class. A spread of 0 leaves a column out."""
+    _categories: dict[int, tuple[Array, Floats]] = fitted()
+    """By column, the levels and a row of log probabilities for each, then two rows of zeros."""
+    _words: dict[int, tuple[CountVectorizer, Floats]] = fitted()
+
+    _checks_values = True
+
+    @property
+    def accepts(self) -> Accepts:
+        return _TABLE
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from the rows of X. A weight stands for that many copies of its row."""
+        data, names = read_matrix(X, _TABLE)
+
+        def learn(X: Matrix, y: Labels, weights: Weights) -> None:
+            self._fit_columns(X, names_of(X, names), y, weights)
+
+        return self._learn(learn, NamedMatrix(data, names), y, sample_weight, self._read_target)
+
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """The log probability, or density, of the row and each class together."""
+        return self._apply(lambda X: self._answer(X, JOINT), X)
+
+    def _fit_columns(self, X: Matrix, names: Sequence[str], y: Labels, weights: Weights) -> None:
+        columns, classes = columns_of(X), len(y.classes)
+        readings = readings_of(columns, names, weights, self.categorical)
+        readings = [
+            Reading("category") if c.kind == "boolean" else r
+            for c, r in zip(columns, readings, strict=True)
+        ]
+        self.classes_, self.class_count_, self._readings = (
+            y.classes,
+            y.totals(weights),
+            list(map(tuple, readings)),
+        )
+        priors = given_priors(self, "priors", classes)
+        priors = self.class_count_ if priors is None else priors
+        self.class_prior_ = priors / priors.sum()
+        self._fit_gaussians(X, names, y, weights)
+
+        categories, words, treatments = {}, {}, ["a Gaussian in each class"] * len(columns)
+        for j, (column, reading) in enumerate(zip(columns, readings, strict=True)):
+            if reading.role == "category":
+                levels = tally(column, weights)[0]
+                cells = (Levels(levels)(column) + 2) * classes + y.codes
+                counts = np.bincount(cells, weights, (levels.size + 2) * classes).reshape(
+                    -1, classes
+                )
+                categories[j] = (
+                    levels,
+                    np.vstack((self._log_shares(counts[2:]), np.zeros((2, classes)))),
+                )
+                treatments[j] = f"{levels.size} categories"
+            elif reading.role == "words":
+                treatments[j] = "left out: it has no words"
+                with suppress(InputError):
+                    vectorizer = CountVectorizer(dtype=np.float64)
+                    counts = vectorizer.fit_transform(Table(("",), (column,)), None, weights)
+                    words[j] = (
+                        vectorizer,
+                        self._log_shares(class_sums(counts, y.codes, classes, weights).T),
+                    )
+                    treatments[j] = f"counts of {counts.shape[1]} words"
+        self._categories, self._words, self.treatments_ = categories, words, treatments
+
+    def _log_shares(self, counts: Array) -> Floats:
+        smoothed = counts + float(self.alpha)
+        return np.asarray(np.log(smoothed / smoothed.sum(axis=0)))
+
+    def _fit_gaussians(self, X: Matrix, names: Sequence[str], y: Labels, weights: Weights) -> None:
+        places = np.flatnonzero([role in ("number", "date") for role, _ in self._readings])
+        means = spreads = np.empty((len(y.classes), 0))
+        if places.size:
+            values = measurements(X, names, places, self._readings)[0]
+            moments = class_statistics(values, y.codes, len(y.classes), weights, allow_nan=True)
+            pooled, known = (
+                moments.pooled(),
+                moments.weight > 0,
+            )  # a class without values gets all rows'
+            means = np.where(known, moments.mean, pooled.mean)
+            variances = (
+                np.where(known, moments.variance, pooled.variance)
+                + self.var_smoothing * pooled.variance
+            )
+            spreads = np.sqrt(variances) * ~is_rounding(np.sqrt(pooled.variance), pooled.mean)
+        self._gaussians = (places, means, spreads)
+
+    @derived
+    def _model(self) -> Any:
+        return GivenScores(len(self.classes_))
+
+    @derived
+    def _finders(self) -> dict[int, Levels]:
+        return {j: Levels(levels) for j, (levels, _) in self._categories.items()}
+
+    def _answer(self, X: Matrix, kind: int) -> Array:
+        (places, means, spreads), known = self._gaussians, self._names_in()
+        names = default_names(X.shape[1]) if known is None else known
+        values = measurements(X, names, places, self._readings)[0]
+        counted, spreads = ~np.isnan(values) & (spreads[0] > 0), np.where(spreads, spreads, 1)
+        logs = np.empty((len(values), len(means)))
+        with np.errstate(over="ignore", divide="ignore"):
+            for c, (mean, spread) in enumerate(zip(means, spreads, strict=True)):
+                terms = np.minimum(((values - mean) / spread) ** 2, 1e300) / 2 + np.log(
+                    spread * (2 * np.pi) ** 0.5
+                )
+                logs[:, c] = np.log(self.class_prior_[c]) - terms.sum(axis=1, where=counted)
+        columns = columns_of(X) if self._categories or self._words else ()
+        for j, (_, table) in self._categories.items():
+            logs += table[self._finders[j](columns[j])]
+        for j, (vectorizer, table) in self._words.items():
+            logs += vectorizer.transform(Table(("",), (text_in(columns[j]),))) @ table
+        answers: Array = self._model(logs, kind)
+        single = getattr(X, "dtype", None) == np.float32 and answers.ndim == 2
+        if single and kind == LOG_POSTERIOR:
+            answers[answers > -(2.0**-25)] = 0  # as the probability rounds to 1
+        return answers.clip(-3e38).astype(np.float32) if single else answers

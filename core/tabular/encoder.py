@@ -1,0 +1,387 @@
+"""Any table to numbers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import field
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from annotated_types import Ge
+
+from core.base.declaration import derived, estimator, fitted
+from core.base.errors import InputError
+from core.base.inputs import Accepts, NamedMatrix, read_matrix
+from core.base.table import Column, Table, columns_of, default_names, made_distinct
+from core.base.targets import Weights
+from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
+from core.numerics.assembly import side_by_side
+from core.numerics.finite import require_finite
+from core.numerics.statistics import class_statistics, column_range, is_rounding
+from core.preprocessing.categories import Levels, tally
+from core.roles.transformers import Transformer
+from core.tabular.readings import Chosen, Reading, measurements, names_of, readings_of, text_in
+from core.text.vectorizers import CountVectorizer, TfidfVectorizer
+
+Output: TypeAlias = Literal["standard", "plain", "range", "flags", "codes"]
+
+_ANYTHING = Accepts(sparse=True, missing=True, table=True)
+_FEW = 30  # categories, up to which even those of one row are kept
+_BINS = 10
+_CALENDAR = ("month", "weekday", "hour")
+_SCALED = {"standard": "standardised", "plain": "kept as it is", "range": "scaled from 0 to 1"}
+
+
+class Coded(NamedTuple):
+    """Outputs that stand for a choice among levels."""
+
+    source: int
+    aspect: str
+    """One of "category", "bin", "gap", or a part of the calendar."""
+    levels: Array
+    """The values or, of bins, the edges between them."""
+    has_other: bool
+    has_gap: bool
+
+    @property
+    def labels(self) -> list[str]:
+        """What each code stands for."""
+        if self.aspect == "bin":
+            own = [f"bin{k}" for k in range(self.levels.size + 1)]
+        else:
+            prefix = self.aspect if self.aspect in _CALENDAR else ""
+            own = [f"{prefix}{level}" for level in self.levels.tolist()]
+        return own + ["other"] * self.has_other + ["missing"] * self.has_gap
+
+
+@estimator
+class TableEncoder(Transformer):
+    """Turns a table into numbers: fills gaps, scales, and encodes categories, dates
+    and free text."""
+
+    output: Output = field(default="standard", kw_only=False)
+    """What becomes of a number. It is standardised, kept as it is, or scaled to the
+    range from 0 to 1.
+    With "flags" it is cut into bins, which like categories get a column each, and
+    words are counted.
+    With "codes" a bin or a category is one column of integers."""
+    sparse: bool = True
+    """Whether the output may be sparse, as it then is if it is wide and mostly zeros."""
+    categorical: Chosen = None
+    """The names or positions of columns that hold categories, whatever they look like."""
+    max_categories: Annotated[int, Ge(1)] | None = None
+    """The most categories of a column, beyond which the rarest share one: 1000, or 100 if dense."""
+    max_words: Annotated[int, Ge(1)] | None = None
+    """The most words of a column of free text: 100,000, or 500 if dense."""
+    mark_gaps: bool = True
+    """Whether a column of numbers that has gaps, which its mean fills, gets another
+    that marks them."""
+
+    sources_: Indices = fitted()
+    """For each output column, the position of the column that it came from."""
+    sparse_output_: bool = fitted()
+    """Whether the output is sparse."""
+    treatments_: list[str] = fitted()
+    """What is done to each column, in words."""
+    _readings: list[tuple[Any, ...]] = fitted()
+    _numbers: tuple[Indices, Indices, Floats, Floats, Floats] = fitted()
+    """The columns that are numbers or dates; which of those are kept; and their
+    fill, origin and unit."""
+    _choices: list[tuple[Any, ...]] = fitted()
+    _vectorizers: dict[int, CountVectorizer] = fitted()
+    _stays_sparse: bool = fitted()
+    """Whether it was fitted on a sparse matrix, whose zeros it keeps."""
+
+    _checks_values = True
+    _effort = 0.5
+
+    @property
+    def accepts(self) -> Accepts:
+        return _ANYTHING
+
+    @property
+    def has_flags(self) -> bool:
+        """Whether any output is other than a scaled number."""
+        return bool(self._choices or self._vectorizers)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Decide from the rows of X what to do to each column."""
+        self._fit_once(X, y, sample_weight)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, then transform the same rows, whose words are counted only once."""
+        read = NamedMatrix(*read_matrix(X, _ANYTHING))
+        words = self._fit_once(read, y, sample_weight)
+        return self._contain(self._apply(lambda X: self._transform(X, words), read), X)
+
+    def _fit_once(self, X: Any, y: Any, sample_weight: Any) -> list[Matrix]:
+        words: list[Matrix] = []
+        data, names = read_matrix(X, _ANYTHING)
+
+        def learn(X: Matrix, y: Any, weights: Weights) -> None:
+            self._stays_sparse = sp.issparse(X) and self._can_keep_zeros(X)
+            if self._stays_sparse:
+                self._fit_sparse(X, weights)
+            else:
+                words.extend(
+                    self._fit_columns(
+                        to_dense(X) if sp.issparse(X) else X, names_of(X, names), weights
+                    )
+                )
+
+        self._learn(learn, NamedMatrix(data, names), y, sample_weight, self._read_target)
+        return words
+
+    def _can_keep_zeros(self, X: Matrix) -> bool:
+        """Whether a sparse matrix is worth leaving so, and the output allows that."""
+        signed = self.output in ("range", "flags") and (X.data < 0).any()
+        allowed = self._may_be_sparse and self.categorical is None and not signed
+        return bool(allowed and X.shape[0] * X.shape[1] > 5 * X.nnz)
+
+    def _fit_sparse(self, X: Matrix, weights: Weights) -> None:
+        require_finite(X, allow_nan=True)
+        rows = X if weights is None else X[weights > 0]
+        largest, places = np.zeros(X.shape[1]), np.arange(X.shape[1])
+        if self.output in ("standard", "range"):
+            np.fmax.at(largest, rows.indices, np.abs(rows.data))
+        self._numbers = (places, places, 0 * largest, 0 * largest, np.where(largest, largest, 1))
+        self._readings, self._choices, self._vectorizers, self.sparse_output_ = [], [], {}, True
+        self.sources_ = places
+        self.treatments_ = [
+            "divided by its largest size" if largest.any() else _SCALED["plain"]
+        ] * places.size
+
+    def _fit_columns(self, X: Matrix, names: Sequence[str], weights: Weights) -> list[Matrix]:
+        columns = columns_of(X)
+        readings = readings_of(columns, names, weights, self.categorical)
+        self._readings = list(map(tuple, readings))
+        measured = np.array(
+            [j for j, r in enumerate(readings) if r.role in ("number", "date")], np.intp
+        )
+        values, dates = measurements(X, names, measured, self._readings)
+        choices = self._fit_numbers(measured, values, weights)
+        for j, moments in dates.items():
+            for aspect in _CALENDAR:
+                levels = tally(_calendar(moments, aspect), weights)[0]
+                choices += [Coded(j, aspect, levels, False, False)] * (levels.size > 1)
+        for j in (j for j, reading in enumerate(readings) if reading.role == "category"):
+            choices += self._fit_categories(j, columns[j], weights)
+        self._choices = [
+            tuple(choice) for choice in sorted(choices, key=lambda choice: choice.source)
+        ]
+        words = self._fit_words(columns, readings, weights)
+
+        kept, coded = measured[self._numbers[1]], [choice for choice, _ in self._coded]
+        widths = [1 if self.output == "codes" else len(choice.labels) for choice in coded]
+        sources = [*(choice.source for choice in coded), *self._vectorizers]
+        widths += [len(vectorizer.vocabulary_) for vectorizer in self._vectorizers.values()]
+        self.sources_ = np.append(kept, np.repeat(np.array(sources, np.intp), widths))
+        if not self.sources_.size:
+            raise InputError(
+                f"Each column of X is constant, empty or an id (n_samples={X.shape[0]})."
+            )
+        filled = kept.size + len(coded) + sum(block.nnz for block in words) / X.shape[0]
+        self.sparse_output_ = self._may_be_sparse and self.sources_.size > max(64, 4 * filled)
+        self.treatments_ = self._describe(readings, kept, coded, columns)
+        return words
+
+    @property
+    def _may_be_sparse(self) -> bool:
+        return bool(self.sparse) and self.output != "codes"
+
+    def _fit_numbers(self, measured: Indices, values: Floats, weights: Weights) -> list[Coded]:
+        if not measured.size:
+            self._numbers = (measured, measured, np.empty(0), np.empty(0), np.empty(0))
+            return []
+        moments = class_statistics(values, weights=weights, allow_nan=True)
+        mean, spread, gaps = moments.mean[0], np.sqrt(moments.variance[0]), np.isnan(values)
+        varies = ~is_rounding(spread, mean)
+        gappy = (gaps if weights is None else gaps[weights > 0]).any(axis=0) & (
+            moments.weight[0] > 0
+        )
+        origin, unit = (mean, spread) if self.output == "standard" else (0 * mean, 0 * mean + 1)
+        if self.output == "range":
+            origin, highest = column_range(values, weights)
+            unit = highest - origin
+        binned = self.output in ("flags", "codes")
+        kept = np.flatnonzero(varies & (not binned))
+        self._numbers = (measured, kept, mean[kept], origin[kept], unit[kept])
+        if not binned:
+            marked = measured[gappy & self.mark_gaps].tolist()
+            return [Coded(j, "gap", np.empty(0), False, True) for j in marked]
+        return [
+            Coded(int(measured[k]), "bin", _edges(values[:, k], weights), False, bool(gappy[k]))
+            for k in np.flatnonzero(varies | gappy)
+        ]
+
+    def _fit_categories(self, j: int, column: Column, weights: Weights) -> list[Coded]:
+        levels, totals, gaps = tally(column, weights)
+        most = self.max_categories or (1000 if self.sparse else 100)
+        kept = np.arange(levels.size)
+        if levels.size > min(_FEW, most):
+            kept = np.flatnonzero(totals >= 2 * _least(weights))
+            kept = np.sort(kept[np.argsort(-totals[kept], kind="stable")[:most]])
+        choice = Coded(j, "category", levels[kept], kept.size < levels.size, gaps > 0)
+        return [choice] * (len(choice.labels) > 1)
+
+    def _fit_words(
+        self, columns: Sequence[Column], readings: list[Reading], weights: Weights
+    ) -> list[Matrix]:
+        texts = [j for j, reading in enumerate(readings) if reading.role == "words"]
+        kind = CountVectorizer if self.output in ("flags", "codes") else TfidfVectorizer
+        most, words, vectorizers = (
+            self.max_words or (100_000 if self._may_be_sparse else 500),
+            [],
+            {},
+        )
+        # Beside other columns, a word of one row would only let a model learn that row by heart.
+        least = 2 if len(texts) < len(columns) and columns[0].values.size > _FEW else 1
+        for j in texts:
+            vectorizer = kind(
+                min_df=least, max_features=most, binary=self.output == "codes", dtype=np.float64
+            )
+            with suppress(InputError):  # no word is left
+                words.append(vectorizer.fit_transform(Table(("",), (columns[j],)), None, weights))
+                vectorizers[j] = vectorizer
+        self._vectorizers = vectorizers
+        return words
+
+    def _describe(
+        self, readings: list[Reading], kept: Indices, coded: list[Coded], columns: Sequence[Column]
+    ) -> list[str]:
+        steps: list[list[str]] = [[] for _ in readings]
+        form = "as codes" if self.output == "codes" else "one-hot"
+        for j in kept.tolist():
+            steps[j].append("time " * (readings[j].role == "date") + _SCALED[self.output])
+        for choice in coded:
+            j, count = choice.source, choice.levels.size
+            steps[j].append(
+                {
+                    "gap": "gaps " + "filled with the mean and " * bool(steps[j]) + "marked",
+                    "bin": f"{count + 1} bins {form}",
+                    "category": f"{count} categories {form}",
+                }.get(choice.aspect, f"{choice.aspect} {form}")
+            )
+            steps[j] += ["rare ones together"] * choice.has_other
+            steps[j] += ["gaps as one more"] * (choice.has_gap and choice.aspect != "gap")
+        for j, vectorizer in self._vectorizers.items():
+            measure = "tf-idf" if isinstance(vectorizer, TfidfVectorizer) else "counts"
+            steps[j].append(f"{measure} of {len(vectorizer.vocabulary_)} words")
+        return [", ".join(own) or _why_left_out(c) for own, c in zip(steps, columns, strict=True)]
+
+    @derived
+    def _coded(self) -> list[tuple[Coded, Levels]]:
+        return [(choice := Coded(*parts), Levels(choice.levels)) for parts in self._choices]
+
+    @derived
+    def _sizes(self) -> Indices:
+        return np.array([len(choice.labels) for choice, _ in self._coded], np.intp)
+
+    def _codes(self, X: Matrix, values: Floats, dates: dict[int, Array]) -> Iterator[Indices]:
+        """For each choice, the code of each row; the number of codes where it has none."""
+        columns = (
+            columns_of(X) if any(choice.aspect == "category" for choice, _ in self._coded) else ()
+        )
+        for (choice, find), size in zip(self._coded, self._sizes.tolist(), strict=True):
+            j, gap = choice.source, size - choice.has_gap
+            if choice.aspect in ("gap", "bin"):
+                own = values[:, np.searchsorted(self._numbers[0], j)]
+                yield np.where(
+                    np.isnan(own),
+                    gap,
+                    size if choice.aspect == "gap" else np.searchsorted(choice.levels, own),
+                )
+            else:
+                places = find(
+                    columns[j]
+                    if choice.aspect == "category"
+                    else _calendar(dates[j], choice.aspect)
+                )
+                count = choice.levels.size
+                yield np.where(
+                    places >= 0,
+                    places,
+                    np.array([count if choice.has_other else size, gap])[places.clip(-2, -1)],
+                )
+
+    def _transform(self, X: Matrix, words: list[Matrix] | None = None) -> Matrix:
+        measured, kept, fill, origin, unit = self._numbers
+        if self._stays_sparse:
+            return self._scale_entries(X)
+        X = to_dense(X) if sp.issparse(X) else X
+        values, dates = measurements(X, self._names, measured, self._readings)
+        codes = np.empty((X.shape[0], self._sizes.size), np.int32)
+        for k, own in enumerate(self._codes(X, values, dates)):
+            codes[:, k] = own
+        numbers = values if kept.size == measured.size else values[:, kept]
+        np.copyto(numbers, fill, where=np.isnan(numbers))
+        with np.errstate(over="ignore"):
+            numbers -= origin
+            numbers /= unit
+        require_finite(numbers)
+        numbers = numbers.clip(0, 1) if self.output == "range" else numbers
+        if words is None:
+            texts = (Table(("",), (text_in(columns_of(X)[j]),)) for j in self._vectorizers)
+            words = [
+                own.transform(text)
+                for own, text in zip(self._vectorizers.values(), texts, strict=True)
+            ]
+        if self.output == "codes":
+            return np.hstack((codes, *map(to_dense, words)), dtype=np.float64)
+        out = side_by_side(numbers, codes, self._sizes, words, self.sparse_output_)
+        return out.astype(np.float32) if getattr(X, "dtype", None) == np.float32 else out
+
+    def _scale_entries(self, X: Matrix) -> Matrix:
+        rows = sp.csr_array(read_matrix(X, Accepts(sparse=True, missing=True))[0], copy=True)
+        require_finite(rows, allow_nan=True)
+        rows.data = (np.nan_to_num(rows.data) / self._numbers[4][rows.indices]).astype(rows.dtype)
+        return rows
+
+    @derived
+    def _names(self) -> Sequence[str]:
+        known = self._names_in()
+        return default_names(len(self._readings)) if known is None else known.tolist()
+
+    def _names_out(self, names: Array) -> Array:
+        found = names[self._numbers[0][self._numbers[1]]].tolist()
+        for choice, _ in self._coded:
+            suffixes = [f"_{label}" for label in choice.labels]
+            if self.output == "codes":
+                suffixes = [f"_{choice.aspect}" * (choice.aspect in _CALENDAR)]
+            found += [names[choice.source] + suffix for suffix in suffixes]
+        for j, vectorizer in self._vectorizers.items():
+            found += [f"{names[j]}_{word}" for word in vectorizer.get_feature_names_out()]
+        return np.array(made_distinct(found), object)
+
+
+def _least(weights: Weights) -> float:
+    return 1.0 if weights is None else min(float(weights[weights > 0].min()), 1.0)
+
+
+def _edges(values: Floats, weights: Weights) -> Floats:
+    """Those of bins of about equal weight; with few values, each has its own."""
+    levels, totals, _ = tally(Column.from_array(values), weights)
+    lasts = np.arange(levels.size)
+    if levels.size > _BINS:
+        running = np.cumsum(totals)
+        lasts = np.unique(np.searchsorted(running, running[-1] * np.arange(1, _BINS) / _BINS))
+    lasts = lasts[lasts < levels.size - 1]
+    return np.asarray(levels[lasts] / 2 + levels[lasts + 1] / 2)
+
+
+def _calendar(moments: Array, aspect: str) -> Column:
+    """Months from 1, weekdays from 1 for Monday, or hours."""
+    unit, shift, period, first = {
+        "month": ("M", 0, 12, 1),
+        "weekday": ("D", 3, 7, 1),
+        "hour": ("h", 0, 24, 0),
+    }[aspect]
+    gaps = np.isnat(moments)
+    counts = np.where(gaps, 0, moments.astype(f"datetime64[{unit}]").view(np.int64))
+    return Column("integer", (counts + shift) % period + first, gaps if gaps.any() else None)
+
+
+def _why_left_out(column: Column) -> str:
+    cause = "no value repeats" if len(column.categories) > 1 else "it is constant"
+    return f"left out: {'it is empty' if column.gaps.all() else cause}"

@@ -1,0 +1,136 @@
+"""Decides how each column of a table is to be read, and reads later columns the same way."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from core.base.dates import MOMENT, is_date, read_dates, spelled
+from core.base.errors import InputError, ParameterError
+from core.base.table import Column, Table, columns_of, default_names, listed, position, shown
+from core.base.targets import Weights
+from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.preprocessing.categories import tally
+
+Role: TypeAlias = Literal["number", "category", "date", "words"]
+Chosen: TypeAlias = Sequence[str] | Sequence[int] | None
+
+_SAMPLE = 500
+
+
+class Reading(NamedTuple):
+    """What a column is taken for."""
+
+    role: Role
+    day_first: bool | None = None
+    """Of dates that came as text, which order was the only one that they all allowed."""
+
+
+def names_of(X: Matrix, names: Sequence[str] | None) -> Sequence[str]:
+    """What messages and outputs call the columns."""
+    return default_names(X.shape[1]) if names is None else names
+
+
+def readings_of(
+    columns: Sequence[Column], names: Sequence[str], weights: Weights, categorical: Chosen
+) -> list[Reading]:
+    """The reading of each column. Those that `categorical` names, or numbers, are categories."""
+    given = set() if categorical is None else set(categorical)
+    if unknown := given - {*names, *range(len(names))}:
+        raise ParameterError(
+            f"categorical names {listed(sorted(unknown, key=str))}, which is no column of X."
+        )
+    return [
+        Reading("category") if {j, name} & given else _reading(column, weights, len(columns) == 1)
+        for j, (name, column) in enumerate(zip(names, columns, strict=True))
+    ]
+
+
+def _reading(column: Column, weights: Weights, alone: bool) -> Reading:
+    if column.kind != "text":
+        return Reading("date" if column.kind == "datetime" else "number")
+    present = ~column.gaps if weights is None else ~column.gaps & (weights > 0)
+    held = np.flatnonzero(np.bincount(column.values[present]))
+    if not held.size:
+        return Reading("category")
+    if is_date(column.categories[held[0]]):
+        moments = read_dates([column.categories[code] for code in held.tolist()])
+        sound = np.asarray(~np.isnat(moments).any(axis=1))
+        if sound.sum() == 1 or (sound.all() and (moments[0] == moments[1]).all()):
+            return Reading("date", None if sound.all() else bool(sound[0]))
+    sample = held[:: held.size // _SAMPLE + 1].tolist()
+    words = np.mean([len(column.categories[code].split()) for code in sample])
+    varied = held.size > 100 or held.size > present.sum() / 2
+    return Reading("words" if varied and words >= (1.5 if alone else 3) else "category")
+
+
+def measurements(
+    X: Matrix, names: Sequence[str], places: Indices, readings: Sequence[tuple[Any, ...]]
+) -> tuple[Floats, dict[int, Array]]:
+    """Those columns as a new matrix, with dates in days and NaN for gaps; and the
+    dates themselves."""
+    dated = [j for j in places.tolist() if readings[j][0] == "date"]
+    if not dated:
+        return _numbers_in(X, places, names), {}
+    columns = list(columns_of(X))
+    dates = {j: moments_in(columns[j], names[j], readings[j][1]) for j in dated}
+    for j, moments in dates.items():
+        columns[j] = Column.from_array((moments - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
+    return _numbers_in(Table(tuple(names), tuple(columns)), places, names), dates
+
+
+def _numbers_in(X: Matrix, places: Any, names: Sequence[str]) -> Floats:
+    if not len(places):
+        return np.empty((X.shape[0], 0))
+    own = tuple(names[place] for place in places)
+    cells = Table(own, X.take(places).columns).to_matrix() if isinstance(X, Table) else X[:, places]
+    matrix: Floats = np.asarray(cells, np.float64)
+    if (infinite := np.isinf(matrix)).any():
+        row, j = divmod(int(infinite.argmax()), len(own))
+        raise InputError(
+            f"An infinite value is in {position(row, own[j])}, where a finite number is needed."
+        )
+    return matrix
+
+
+def moments_in(column: Column, name: str, day_first: bool | None) -> Array:
+    """A column as moments, with NaT for gaps."""
+    if column.kind == "datetime" or column.gaps.all():
+        moments = (
+            column.values.astype(MOMENT)
+            if column.kind == "datetime"
+            else np.zeros(column.gaps.size, MOMENT)
+        )
+    else:
+        text = text_in(column)
+        held, codes = np.unique(text.values, return_inverse=True)
+        first, second = read_dates([text.categories[code] for code in held.tolist()])[
+            :: -1 if day_first is False else 1, codes
+        ]
+        moments, unsure = (
+            np.where(np.isnat(first), second, first),
+            (first < second) | (first > second),
+        )
+        if (wrong := (np.isnat(moments) | (unsure & (day_first is None))) & ~column.gaps).any():
+            row = int(wrong.argmax())
+            fault = "could have its day or its month first" if unsure[row] else "should be a date"
+            raise InputError(
+                f"Found {shown(column.decoded()[row])} in {position(row, name)}, which {fault}. "
+                "Write it as 2024-12-31."
+            )
+    moments[column.gaps] = np.datetime64("NaT", "us")
+    return moments
+
+
+def text_in(column: Column) -> Column:
+    """A column as text."""
+    if column.kind == "text":
+        return column
+    levels = tally(column, None)[0]
+    texts = (
+        spelled(levels)
+        if column.kind == "datetime"
+        else [str(v).removesuffix(".0") for v in levels.tolist()]
+    )
+    codes = np.searchsorted(levels, column.values).clip(0, max(levels.size - 1, 0))
+    return Column("text", codes, column.missing, tuple(texts))
