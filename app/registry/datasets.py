@@ -43,8 +43,7 @@ class StoredDataset(NamedTuple):
         self, store: Store, names: list[str] | None = None, rows: range | None = None
     ) -> Sheet:
         """Its rows, or some; if `names` are given, it may leave the other columns out."""
-        with store.scratch() as file:
-            store.copy(_key(self.summary.id), self.summary.sha256, file)
+        with store.open(_key(self.summary.id), self.summary.sha256) as file:
             return Sheet.from_parquet(file, self.summary.read_as, names, rows)
 
 

@@ -5,10 +5,10 @@ import io
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Any
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
@@ -47,26 +47,30 @@ class Store:
         with _reporting("written"):
             small = file.seek(0, os.SEEK_END) <= _PART
             self._objects.put(key, b"".join(parts()) if small else parts(), max_concurrency=2)
-            if isinstance(self._objects, LocalStore):  # it renames into place, but never syncs
-                path = Path(self._objects.prefix or "/") / key
+            if path := self._path(key):  # it renames into place, but never syncs
                 for part in (path, path.parent, path.parent.parent):
                     _sync(part)
         return digest.hexdigest()
 
     def get(self, key: str, sha256: str) -> bytes:
         """An object, if it is still what was written."""
-        self.copy(key, sha256, file := io.BytesIO())
-        return file.getvalue()
+        with self.open(key, sha256) as file:
+            return file.read()
 
-    def copy(self, key: str, sha256: str, file: IO[bytes]) -> None:
-        """The same, into a file."""
-        digest = hashlib.sha256()
-        with _reporting("read"):
-            for part in self._objects.get(key).stream(_PART):
-                digest.update(part)
-                file.write(part)
-        if digest.hexdigest() != sha256:
-            raise Unavailable(f"The stored object {key} is damaged: its checksum has changed.")
+    @contextmanager
+    def open(self, key: str, sha256: str) -> Iterator[IO[bytes]]:
+        """The same, as a file."""
+        with _reporting("read"), ExitStack() as stack:
+            file: Any = stack.enter_context(
+                path.open("rb") if (path := self._path(key)) else self.scratch()
+            )
+            if not path:
+                file.writelines(self._objects.get(key).stream(_PART))
+                file.seek(0)
+            if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
+                raise Unavailable(f"The stored object {key} is damaged: its checksum has changed.")
+            file.seek(0)
+            yield file
 
     def delete(self, key: str) -> None:
         """Remove an object, if it is there."""
@@ -86,6 +90,10 @@ class Store:
         """Raise `Unavailable` unless the store answers."""
         with _reporting("read"):
             self._objects.list_with_delimiter()
+
+    def _path(self, key: str) -> Path | None:
+        objects = self._objects
+        return Path(objects.prefix or "/") / key if isinstance(objects, LocalStore) else None
 
 
 def checksum(data: bytes) -> str:

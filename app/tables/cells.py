@@ -52,8 +52,8 @@ def markers_in(missing: Sequence[str]) -> list[float]:
 
 
 @lru_cache(maxsize=16)
-def _words(missing: tuple[str, ...]) -> tuple[Array, Floats]:
-    """The table of words that `classify` takes, and the markers."""
+def _words(missing: tuple[str, ...]) -> tuple[Array, Array, Floats]:
+    """The words, their lengths and the markers, as `classify` takes them."""
     known = dict.fromkeys(_DASHES, (DASH, 0))
     for case in (str.lower, str.upper, str.title):
         known |= {case(word): (EXPONENT, 0) for word in _INFINITIES}
@@ -66,7 +66,10 @@ def _words(missing: tuple[str, ...]) -> tuple[Array, Floats]:
     ]
     width = max(map(len, rows))
     table = np.frombuffer(b"".join(row.ljust(width) for row in rows), np.uint8).reshape(-1, width)
-    return table.copy(), np.array(markers_in(missing), float)
+    np.bitwise_or.at(
+        lengths := np.zeros(256, np.int64), table[:, 3], 1 << table[:, 1].clip(0, 62).astype(int)
+    )
+    return table.copy(), lengths, np.array(markers_in(missing), float)
 
 
 class Cells:
@@ -110,7 +113,7 @@ class Cells:
         """A line for each of some columns that hold only numbers or flags, and
         gaps; of an Arrow type."""
         values = self._values[mark, columns]
-        lines, rows = np.nonzero(inexact := np.isnan(values))
+        lines, rows = inexact = np.divmod(np.flatnonzero(np.isnan(values)), self.rows)
         values[inexact] = 0
         values = values.astype(
             np.int64 if kind == pa.int64() else bool if kind == pa.bool_() else float, copy=False

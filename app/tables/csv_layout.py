@@ -13,7 +13,7 @@ from core.base.dates import is_date
 from core.base.table import listed
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, because commas are decimal marks too
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS = 100
 _STATED = re.compile(r'"?sep=([\t -~])"?[^\w\r\n]*[\r\n]')
 _NUMERIC = re.compile(r"[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?|[+-]?inf", re.IGNORECASE)
 

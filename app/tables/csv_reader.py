@@ -22,7 +22,7 @@ from app.tables.limits import require_within
 from app.tables.options import FileOptions
 from app.tables.sheets import ReadAs, Sheet
 from app.tables.spelling import from_text
-from app.tables.storing import Block, Source
+from app.tables.storing import Block, Source, ahead
 from core import Table
 from core.base.table import made_distinct, shown
 from core.numerics.arrays import Mask
@@ -79,7 +79,7 @@ class CsvFile:
         """The file, to be typed by what it holds."""
 
         def blocks(warnings: list[str]) -> Iterator[Block]:
-            for columns in self._columns(warnings):
+            for columns in ahead(self._columns(warnings)):
                 yield Block(
                     columns, Cells(columns, len(columns[0]), [*MISSING, *self._options.missing])
                 )

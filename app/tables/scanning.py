@@ -10,7 +10,7 @@ EMPTY, GAP, DASH, INTEGER, GROUPED, CODE, DECIMAL, EXPONENT, FLAG, WORD = range(
 CODE would lose digits as an integer, and an EXPONENT is any other number without a decimal mark."""
 
 _QUOTE, _SPACE, _FEED, _RETURN, _POINT, _COMMA, _ZERO = b'" \n\r.,0'
-_APOSTROPHE, _PLUS, _MINUS, _TAB, _E = b"'+-\te"
+_APOSTROPHE, _PLUS, _MINUS, _A, _E, _Z = b"'+-aez"
 SIGNS = "%$£¥€"
 """What a spreadsheet's format puts beside a number. Bit `k` of a cell's `signs` stands for one."""
 
@@ -60,6 +60,7 @@ def classify(
     offsets: Array,
     data: Array,
     words: Array,
+    lengths: Array,
     markers: Floats,
     kinds: Array,
     values: Floats,
@@ -69,28 +70,48 @@ def classify(
 
     A value is NaN where it has too many digits to be exact. A row of `words` holds
     a kind, a length,
-    a value and the bytes; and a number among the `markers` is a gap.
+    a value and the bytes, and `lengths` has a bit for each word under its first
+    byte. A number among
+    the `markers` is a gap.
     """
     for cell in range(kinds.shape[1]):
-        start, stop = _trimmed(data, variable(offsets[cell]), variable(offsets[cell + 1]))
-        kind, value, other, second = _numbers(data, start, stop, variable(0))
-        signs[cell] = 0
-        if kind == other == WORD and stop - start < 30:
-            first, last, factor, sign = _undressed(data, start, stop)
-            if sign or factor < 0:
-                kind, value, other, second = _numbers(data, first, last, -2 * (sign == 1))
-                kind, other = _dressed(kind, value, sign), _dressed(other, second, sign)
-                value, second, signs[cell] = factor * value, factor * second, sign
-        if kind == WORD and stop - start <= words.shape[1] - 3:
-            for k in range(len(words)):
-                same = words[k, 1] == stop - start
-                for p in range(stop - start if same else 0):
-                    same &= words[k, 3 + p] == data[start + p]
-                if same:
-                    kind = variable(words[k, 0])
-                    value = np.nan if kind == EXPONENT else words[k, 2] * 1.0
-                    other, second = kind, value
-                    break
+        start, stop = variable(offsets[cell]), variable(offsets[cell + 1])
+        start += start < stop and data[np.uintp(start)] == _SPACE
+        # Most cells are a few digits with perhaps a sign and a point, or a word that is no other
+        # kind.
+        negative = start < stop and data[np.uintp(start)] == _MINUS
+        p, whole, point = start + negative, 0, -1
+        while p < stop:
+            byte = variable(data[np.uintp(p)])
+            if _ZERO <= byte <= _ZERO + 9:
+                whole = 10 * whole + byte - _ZERO
+            elif byte == _POINT and point < 0:
+                point = p
+            else:
+                break
+            p += 1
+        digits, sign = stop - start - negative - (point >= 0), 0
+        if p == stop and 0 < digits <= 15:
+            padded = data[np.uintp(start + negative)] == _ZERO
+            value = second = (-1.0 if negative else 1.0) * whole
+            kind = other = CODE if padded and digits > 1 else INTEGER
+            if point >= 0:
+                grouped = stop - point == 4 and 3 < digits <= 6 and not padded
+                kind, value, other = (
+                    DECIMAL,
+                    value / _TENS[stop - point - 1],
+                    GROUPED if grouped else WORD,
+                )
+        elif (
+            start < stop
+            and _A <= data[np.uintp(start)] | 32 <= _Z
+            and _SPACE < data[np.uintp(stop - 1)] < 128
+            and not lengths[data[np.uintp(start)]] >> min(stop - start, 62) & 1
+        ):
+            kind, value, other, second = WORD, 0.0, WORD, 0.0
+        else:
+            kind, value, other, second, sign = _any_cell(data, start, stop, words)
+        signs[cell] = sign
         for marker in markers:
             kind = GAP if INTEGER <= kind <= EXPONENT and value == marker else kind
             other = GAP if INTEGER <= other <= EXPONENT and second == marker else other
@@ -100,6 +121,36 @@ def classify(
             value,
             second,
         )
+
+
+@compiled
+def _any_cell(
+    data: Array, start: int, stop: int, words: Array
+) -> tuple[int, float, int, float, int]:
+    """The kind and the value under each mark, and any sign's bit."""
+    start, stop = _trimmed(data, start, stop)
+    kind, value, other, second = _numbers(data, start, stop, variable(0))
+    if kind != WORD or other != WORD:
+        return kind, value, other, second, 0
+    for k in range(len(words)):
+        same = words[k, 1] == stop - start
+        for p in range(stop - start if same else 0):
+            same &= words[k, 3 + p] == data[start + p]
+        if same:
+            kind = variable(words[k, 0])
+            value = np.nan if kind == EXPONENT else words[k, 2] * 1.0
+            return kind, value, kind, value, 0
+    first, last, factor, sign = _undressed(data, start, stop)
+    if not sign and factor > 0:
+        return WORD, 0.0, WORD, 0.0, 0
+    kind, value, other, second = _numbers(data, first, last, -2 * (sign == 1))
+    return (
+        _dressed(kind, value, sign),
+        factor * value,
+        _dressed(other, second, sign),
+        factor * second,
+        sign,
+    )
 
 
 @compiled

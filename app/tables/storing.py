@@ -140,5 +140,11 @@ class _Writer(ExitStack):
         self.columns = [{"name": f.name, "type": _KINDS[f.type], "missing": 0} for f in schema]
         coded = [c["name"] for c in self.columns if c["type"] in ("text", "integer")]
         self._parquet = self.enter_context(
-            pq.ParquetWriter(self._out, schema, use_dictionary=coded, write_statistics=False)
+            pq.ParquetWriter(
+                self._out,
+                schema,
+                use_dictionary=coded,
+                write_statistics=False,
+                compression=dict.fromkeys(coded, "snappy"),
+            )
         )

@@ -111,10 +111,11 @@ class Column(NamedTuple):
         kind = array.type
         if pa.types.is_dictionary(kind) and pa.types.is_string(kind.value_type):
             coded = array.unify_dictionaries().combine_chunks()
-            texts = tuple(coded.dictionary.to_pylist())
+            texts = tuple(coded.dictionary.to_numpy(zero_copy_only=False).tolist())
             if len(set(texts) - {None}) == len(texts):
                 gaps = np.asarray(coded.is_null()) if coded.null_count else None
-                return cls("text", coded.indices.fill_null(0).to_numpy(), gaps, texts)
+                codes = coded.indices if gaps is None else coded.indices.fill_null(0)
+                return cls("text", codes.to_numpy(), gaps, texts)
         if pa.types.is_dictionary(kind):
             return cls.from_arrow(name, array.cast(kind.value_type))
         if pa.types.is_decimal(kind) or pa.types.is_null(kind):

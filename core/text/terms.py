@@ -5,20 +5,20 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
-from core.numerics.arrays import Sparse
+from core.numerics.arrays import Indices, Sparse
 
 Analyzer: TypeAlias = Callable[[str], list[str]]
+Finder: TypeAlias = Callable[[Sequence[str]], tuple[list[str], Any, Indices]]
 
 WORD = r"(?u)\b\w\w+\b"
 
 _WORDS, _SPACES = re.compile(r"\w\w+"), re.compile(r"\s\s+")
-_BLANKED = bytes(c if chr(c).isalnum() or c == ord("_") else ord(" ") for c in range(256))
-_BLOCK = 2000  # documents whose terms are held as strings at one time
+_BLOCK = 10_000  # documents whose terms are held as strings at one time
 
 _FUNCTION_WORDS = """
 a an the this that these those some any each every either neither no all both few
@@ -35,13 +35,6 @@ not only also too very just again already ever never often always still even how
 """
 ENGLISH = frozenset(_FUNCTION_WORDS.split())
 """Articles, pronouns, auxiliaries, prepositions, conjunctions and the commonest adverbs."""
-
-
-def words_and_letters(document: str) -> list[str]:
-    """What `WORD` finds, and perhaps single characters too, several times sooner."""
-    if document.isascii():
-        return document.encode().translate(_BLANKED).decode().split()
-    return _WORDS.findall(document)
 
 
 def without_accents(kind: str, document: str) -> str:
@@ -73,19 +66,25 @@ def runs_within_words(document: str, shortest: int, longest: int) -> list[str]:
     return [run for word in padded for run in character_runs(word, shortest, longest) or [word]]
 
 
+def find_each(analyze: Analyzer, documents: Sequence[str]) -> tuple[list[str], Any, Indices]:
+    """As `find_words`, for any kind of term; but they are all listed."""
+    terms = list(map(analyze, documents))
+    return list(chain.from_iterable(terms)), slice(None), np.array(list(map(len, terms)), np.intp)
+
+
 def count_terms(
     documents: Sequence[str],
-    analyze: Analyzer,
+    find: Finder,
     places_of: Callable[[Iterable[str]], Iterator[int]],
     width: Callable[[], int],
 ) -> Sparse:
     """A row of counts for each document. A term whose place is -1 is left out."""
-    lengths, parts = [0], []
+    lengths, parts = [np.zeros(1, np.intp)], []
     for start in range(0, len(documents), _BLOCK):
-        terms = list(map(analyze, documents[start : start + _BLOCK]))
-        lengths += (own := list(map(len, terms)))
-        parts.append(np.fromiter(places_of(chain.from_iterable(terms)), np.int32, sum(own)))
-    places, starts = np.concatenate([np.empty(0, np.int32), *parts]), np.cumsum(lengths)
+        found, order, own = find(documents[start : start + _BLOCK])
+        parts.append(np.fromiter(places_of(found), np.int32, len(found))[order])
+        lengths.append(own)
+    places, starts = np.concatenate(parts), np.cumsum(np.concatenate(lengths))
     if not (known := places >= 0).all():
         places, starts = places[known], np.append(0, np.cumsum(known))[starts]
     counts = sp.csr_matrix((np.ones(places.size), places, starts), (len(documents), width()))

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import count, repeat
+from itertools import compress, count, repeat
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from core.base.inputs import Accepts
 from core.base.table import Column, columns_of, shown
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse
+from core.numerics.words import find_words
 from core.roles.transformers import NumberType, Transformer
 from core.text import terms
 
@@ -23,6 +24,7 @@ Documents = Annotated[int, Ge(1)] | Fraction
 RunLength = Annotated[int, Ge(1), Le(100)]
 
 _DOCUMENTS = Accepts(table=True, vector=True, missing=True)
+_FEW = 20  # documents, below which a call costs more than a pattern does
 
 
 @estimator
@@ -147,22 +149,32 @@ class CountVectorizer(Transformer):
             terms.ENGLISH if isinstance(given, str) else frozenset(() if given is None else given)
         )
 
-    @property
-    def _has_plain_words(self) -> bool:
-        """Whether the terms are single words, so that unwanted ones can be dropped once for all."""
-        own = (self.analyzer, self.token_pattern, tuple(self.ngram_range), self.tokenizer)
-        return own == ("word", terms.WORD, (1, 1), None) and self.vocabulary is None
-
     @derived
     def _analyze(self) -> terms.Analyzer:
-        if not self._has_plain_words:
-            return self.build_analyzer()
-        clean, cut = self._cleaner(), terms.words_and_letters
-        return lambda document: cut(clean(document))
+        return self.build_analyzer()
+
+    def _find(self, documents: Sequence[str]) -> tuple[list[str], Any, Indices]:
+        own = (self.analyzer, self.token_pattern, tuple(self.ngram_range), self.tokenizer)
+        if own != ("word", terms.WORD, (1, 1), None) or len(documents) < _FEW:
+            return terms.find_each(self._analyze, documents)
+        (words, places, counts), stop = (
+            find_words(list(map(self._cleaner(), documents))),
+            self._stop_words(),
+        )
+        if not stop.isdisjoint(words):
+            wanted = np.array([word not in stop for word in words])
+            counts = np.bincount(
+                np.arange(counts.size).repeat(counts)[wanted[places]], None, counts.size
+            )
+            words, places = (
+                list(compress(words, wanted)),
+                (np.cumsum(wanted) - 1)[places[wanted[places]]],
+            )
+        return words, places, counts
 
     def _count(self, X: Matrix, places_of: Any, width: Callable[[], int]) -> Sparse:
         documents, rows = _documents(X, type(self).__name__)
-        counts = terms.count_terms(documents, self._analyze, places_of, width)
+        counts = terms.count_terms(documents, self._find, places_of, width)
         counts = counts if rows is None else counts[rows]
         if self.binary:
             counts.data[:] = 1
@@ -179,12 +191,7 @@ class CountVectorizer(Transformer):
             return self._count_known(X)
         seen: dict[str, int] = defaultdict(count().__next__)
         counts = self._count(X, partial(map, seen.__getitem__), seen.__len__)
-        stop = self._stop_words()
-        names = (
-            sorted(w for w in seen if len(w) > 1 and w not in stop)
-            if self._has_plain_words
-            else sorted(seen)
-        )
+        names = sorted(seen)
         places = np.fromiter(map(seen.__getitem__, names), np.intp, len(names))
         kept = self._frequent(counts, places, weights)
         self.vocabulary_ = {names[place]: column for column, place in enumerate(kept.tolist())}
