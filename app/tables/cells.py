@@ -19,7 +19,7 @@ DECIMAL = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "NaN", "nan", "NULL", "null", "\\N", "?")
 MARKS = ".,"
 
-_DASHES = (
+DASHES = (
     "None",
     "none",
     "na",
@@ -54,7 +54,7 @@ def markers_in(missing: Sequence[str]) -> list[float]:
 @lru_cache(maxsize=16)
 def _words(missing: tuple[str, ...]) -> tuple[Array, Array, Floats]:
     """The words, their lengths and the markers, as `classify` takes them."""
-    known = dict.fromkeys(_DASHES, (DASH, 0))
+    known = dict.fromkeys(DASHES, (DASH, 0))
     for case in (str.lower, str.upper, str.title):
         known |= {case(word): (EXPONENT, 0) for word in _INFINITIES}
         known |= {case("false"): (FLAG, 0), case("true"): (FLAG, 1)}

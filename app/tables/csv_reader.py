@@ -28,6 +28,7 @@ from core.base.table import made_distinct, shown
 from core.numerics.arrays import Mask
 
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
+_SPANS_LINES = re.compile(rb'(?m)(?:^|\t)"[^"\n]*$')
 _BLOCK, _SAMPLE = 2**22, 2**18
 
 
@@ -44,12 +45,12 @@ class CsvFile:
         self._file, self._options, self._schema = file, options, schema
         start, head = sample_of(file)
         text = head.decode(errors="replace")
-        separator = options.separator or (
-            "\t" if options.format == "tsv" else settle_separator(text)
-        )
         known = (schema.names, not (schema.file and schema.file.width)) if schema else ((), True)
+        separator = options.separator or (
+            "\t" if options.format == "tsv" else settle_separator(text, known[0])
+        )
         self._layout = layout = settle_layout(
-            text, separator, _is_quoted(file, start, separator), options.header, *known
+            text, separator, _is_quoted(file, start, separator), options, *known
         )
         require_within(settings, "max_columns", layout.width, "The number of columns")
         self._start = start + sum(map(len, head.splitlines(True)[: layout.body_line]))
@@ -95,9 +96,11 @@ class CsvFile:
                 "The file has no row of data. If its first row is one, add ?header=false."
             )
         table = pa.concat_tables(tables)
-        if self._layout.header is None:
-            table = table.select(self._kept(_filled(table.columns).sum(axis=1) > 0))
         assert self._schema
+        if self._layout.header is None:
+            filled = np.asarray(_filled(table.columns).any(axis=1))
+            filled[: len(self._schema.names)] = True  # a last column may be all gaps
+            table = table.select(self._kept(filled))
         return _CellSheet(
             table, self._read_as, warnings, schema=self._schema, options=self._options
         )
@@ -125,8 +128,12 @@ class CsvFile:
                     empty + int(np.sum(~rows)),
                     [cells.filter(rows) for cells in columns],
                 )
-            if last and (label := _total_label(columns)):
-                warnings.append(f"Left out the last row, which is labelled {shown(label)}.")
+            may_drop = last and self._options.drop_total and not self._schema
+            if may_drop and (label := _total_label(columns)):
+                warnings.append(
+                    f"Left out the last row, which is labelled {shown(label)}; ?drop_total=false "
+                    "keeps it."
+                )
                 columns = [cells[:-1] for cells in columns]
             if len(columns[0]):
                 yield columns
@@ -163,9 +170,16 @@ def sample_of(file: IO[bytes]) -> tuple[int, bytes]:
 
 
 def _is_quoted(file: IO[bytes], start: int, separator: str) -> bool:
-    """Tab-separated files often use no quoting at all."""
+    """Tab-separated files often use no quoting at all. Then a quote mark is left open, or spans
+    lines that each have all their cells."""
     try:
-        deque(blocks_of(file, start, separator, True, _BLOCK) if separator == "\t" else (), 0)
+        for _, block, _ in (
+            blocks_of(file, start, separator, True, _BLOCK) if separator == "\t" else ()
+        ):
+            if b'"' in (text := bytes(block)) and _SPANS_LINES.search(text):
+                tabs = {line.count(b"\t") for line in text.splitlines() if line}
+                if len(tabs) == 1 and tabs != {0}:
+                    return False
     except OpenQuote:
         return False
     return True
@@ -184,9 +198,8 @@ def _rows_with_cells(columns: Sequence[Any]) -> Mask:
 
 
 def _total_label(columns: list[Any]) -> str | None:
-    """The word that marks the last row as a total, if no row near it has that too."""
-    for cells in columns if len(columns[0]) > 2 and len(columns) > 1 else ():
-        last = cells[-1].as_py()
-        if _TOTAL.fullmatch(last) and pc.index(cells, last).as_py() == len(cells) - 1:
-            return str(last.strip())
-    return None
+    """The word that starts the last row and marks it as a total, if no row near it has that too."""
+    cells = next((cells for cells in columns if len(cells) > 2 and cells[-1].as_py().strip()), None)
+    if cells is None or len(columns) == 1 or not _TOTAL.fullmatch(last := cells[-1].as_py()):
+        return None
+    return str(last.strip()) if pc.index(cells, last).as_py() == len(cells) - 1 else None

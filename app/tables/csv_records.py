@@ -29,7 +29,7 @@ def blocks_of(
         file.seek(start + len(rest))
         data = rest + file.read(max(size, len(rest)))
         if last := start + len(data) == end:
-            data = data.rstrip(b"\r\n") + b"\n"
+            data = data.rstrip(b"\r\n\x1a") + b"\n"
         if (nul := data.find(b"\0")) >= 0:
             raise InvalidData(
                 f"Line {line_at(file, start + nul)} holds a NUL byte, so this is not a text file."

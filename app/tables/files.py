@@ -4,6 +4,7 @@ import codecs
 import csv
 import gzip
 import io
+import math
 import os
 import re
 import zlib
@@ -32,6 +33,7 @@ from core.base.table import shown
 _NewFile = Callable[[], IO[bytes]]
 
 _PART = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES = {
     b"PAR1": "parquet",
     b"ARROW1": "arrow",
@@ -49,7 +51,7 @@ _OTHERS = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|\?xml)": "HTML or XML",
     rb"--.*\r\nContent-Disposition": "a form; send the file's own bytes",
 }
-_JSON = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}]|\[\s*")')
+_JSON = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}]|\[\s*"|\[[\d\s.,-]*\]\s*$)')
 
 
 def convert(
@@ -124,7 +126,7 @@ def _open_text(
             return open_columns(names, columns, found, options.missing, settings)
         document, options = (
             [names, *zip(*columns, strict=True)],
-            options.model_copy(update={"header": True}),
+            options.model_copy(update={"header": True, "skip_lines": 0, "drop_total": False}),
         )
         notes.append("Every value is a string, so the columns are typed as a CSV file's are.")
     source = _as_cells(document, new_file(), options, settings)
@@ -168,9 +170,12 @@ def _as_cells(
     """Rows of values, by way of CSV, so that a title, a header and the rest are
     told as they are there."""
     text = io.StringIO()
+
+    def spelled(number: float) -> str:
+        return repr(number).removesuffix(".0").replace(".", options.decimal or ".")
+
     csv.writer(text).writerows(
-        [int(c) if type(c) is float and abs(c) < 1e15 and c.is_integer() else c for c in row]
-        for row in rows
+        [spelled(cell) if type(cell) is float else cell for cell in row] for row in rows
     )
     file.write(text.getvalue().encode())
     source = CsvFile(file, options.model_copy(update={"separator": ","}), settings).source()
@@ -196,7 +201,8 @@ def _inflated(file: IO[bytes], new_file: _NewFile, settings: Settings, limit: st
 
 def _as_utf8(file: IO[bytes], new_file: _NewFile, encoding: str | None) -> tuple[IO[bytes], str]:
     if encoding is None:
-        match = from_bytes(_telling_part(file), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        # No text is too odd for the threshold: a column may hold nothing but accents or signs.
+        match = from_bytes(_telling_part(file), cp_isolation=_ENCODINGS, threshold=math.inf).best()
         if match is None:
             raise InvalidData("The file is not text in a known encoding; name it with ?encoding=.")
         encoding = match.encoding

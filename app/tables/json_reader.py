@@ -94,8 +94,12 @@ def _columns(document: Any, settings: Settings) -> list[tuple[str, Sequence[Any]
             return _columns([document], settings)
         keys = list(dict.fromkeys(chain.from_iterable(document.values())))
         require_dense_fits(settings, len(keys), len(document))
-        if all(map(str.isdecimal, document)) and not all(map(str.isdecimal, keys)):
-            return _columns(list(document.values()), settings)  # a record for each row's number
+        # A record for each row's label: the labels are numbers, or each record mixes kinds.
+        are_records = all(map(str.isdecimal, document)) or all(
+            {str} < set(map(type, cells.values())) - {type(None)} for cells in document.values()
+        )
+        if are_records and not all(map(str.isdecimal, keys)):
+            return _columns(list(document.values()), settings)
         return [(name, list(map(cells.get, keys))) for name, cells in document.items()]
     if not isinstance(document, list) or not document:
         raise InvalidData("The JSON file holds no table, such as a list of records.")

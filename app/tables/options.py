@@ -21,6 +21,10 @@ class FileOptions(BaseModel):
     """The decimal mark."""
     header: bool | None = None
     """Whether the first row holds the names of the columns."""
+    skip_lines: int | None = Field(None, ge=0, le=1000)
+    """The lines above the table."""
+    drop_total: bool = True
+    """Whether an upload's last row is left out if it starts with "Total" or "Sum"."""
     sheet: str | None = None
     """The name of a workbook's sheet, or its number from 0. By default the first that has cells."""
     missing: list[Annotated[str, Field(max_length=60)]] = Field(default_factory=list, max_length=50)

@@ -5,9 +5,10 @@ import numpy as np
 from core.numerics.arrays import Array, Floats
 from core.numerics.jit import compiled, variable
 
-EMPTY, GAP, DASH, INTEGER, GROUPED, CODE, DECIMAL, EXPONENT, FLAG, WORD = range(10)
+EMPTY, GAP, DASH, INTEGER, GROUPED, CODE, LONG, DECIMAL, EXPONENT, FLAG, WORD = range(11)
 """The kinds of cell. A DASH is a gap only among numbers, a GROUPED integer has thousands marks, a
-CODE would lose digits as an integer, and an EXPONENT is any other number without a decimal mark."""
+CODE has a leading zero or a telephone number's plus, a LONG one is too long for an integer, and an
+EXPONENT is any other number without a decimal mark."""
 
 _QUOTE, _SPACE, _FEED, _RETURN, _POINT, _COMMA, _ZERO = b'" \n\r.,0'
 _APOSTROPHE, _PLUS, _MINUS, _A, _E, _Z = b"'+-aez"
@@ -245,8 +246,8 @@ def _number(data: Array, p: int, stop: int, mark: int, shift: int) -> tuple[int,
     if p == stop:
         return EMPTY, 0.0, False
     long_minus = stop - p > 3 and data[p] == 0xE2 and data[p + 1] == 0x88 and data[p + 2] == 0x92
-    sign = -1.0 if long_minus or data[p] == _MINUS else 1.0
-    p += 3 if long_minus else int(data[p] == _MINUS or data[p] == _PLUS)
+    sign, plus = -1.0 if long_minus or data[p] == _MINUS else 1.0, data[p] == _PLUS
+    p += 3 if long_minus else int(data[p] == _MINUS or plus)
     first, digits, run, groups, decimals = p, 0, 0, 0, -1
     whole, marked, spaced = 0.0, False, False
     while p < stop:
@@ -271,8 +272,14 @@ def _number(data: Array, p: int, stop: int, mark: int, shift: int) -> tuple[int,
     kind, power = (
         (DECIMAL, shift - run) if decimals >= 0 else (GROUPED if groups else INTEGER, shift)
     )
-    if kind != DECIMAL and (digits > 18 or (digits > 1 and data[first] == _ZERO)):
+    if (
+        kind != DECIMAL
+        and digits > 1
+        and (data[first] == _ZERO or (plus and digits > 9 and not groups))
+    ):
         kind = CODE
+    elif kind != DECIMAL and digits > 18:
+        kind = LONG
     if p < stop:
         has_sign = p + 1 < stop and (data[p + 1] == _MINUS or data[p + 1] == _PLUS)
         exponent, start = 0, p + 1 + has_sign

@@ -18,6 +18,7 @@ from app.tables.scanning import (
     FLAG,
     GROUPED,
     INTEGER,
+    LONG,
     SIGNS,
     WORD,
 )
@@ -118,7 +119,7 @@ class Survey:
         if (leads[1] & (commas | (self._separator != ","))).any():
             return ","
         doubtful = self._grouped.get(0) if commas.any() else None
-        if self._separator == ";" and pointed.any():
+        if (self._separator == ";" or otherwise == ",") and pointed.any():
             doubtful = doubtful or self._grouped.get(1)
         if doubtful and not otherwise:
             raise InvalidData(
@@ -138,15 +139,14 @@ class Survey:
         mark, order = MARKS.index(self.decimal(otherwise=".")), self.day_first()
         counts = self._counts[mark]
         present = counts[:, INTEGER:].sum(axis=1)
-        numeric = (
-            ~counts[:, FLAG:].any(axis=1) & (present > 0) & (np.bitwise_count(self._signs) < 2)
-        )
+        others = counts[:, [CODE, FLAG, WORD]].any(axis=1)
+        numeric = ~others & (present > 0) & (np.bitwise_count(self._signs) < 2)
         kinds: list[Kind] = np.select(
             [
                 np.full(present.size, not self._separator),
                 (present == 0) & (counts[:, DASH] == 0),
                 numeric & counts[:, [DECIMAL, EXPONENT]].any(axis=1),
-                numeric & (counts[:, CODE] == 0),
+                numeric & (counts[:, LONG] == 0),
                 (counts[:, FLAG] == present) & (present > 0),
             ],
             ["text", "number", "number", "integer", "boolean"],
@@ -193,6 +193,12 @@ class Survey:
                 found.append(
                     f"{shown(stray[1])} in {where} is not a {what}, so the column is text."
                 )
+        counts = self._counts[plan.mark]
+        coded = (counts[:, CODE] > 0) & (counts[:, DECIMAL] > 0) & (numeric == present)
+        found += [
+            f"Column {shown(names[j])} has codes such as 007 among its numbers, so it is text."
+            for j in np.flatnonzero(coded).tolist()
+        ]
         for j in np.flatnonzero(self._signs * (numeric == present)).tolist():
             signs = " and ".join(sign for k, sign in enumerate(SIGNS) if self._signs[j] >> k & 1)
             fate = (

@@ -100,18 +100,19 @@ def typed_source(
 
 
 def _size(column: Any) -> int:
-    if not pa.types.is_dictionary(column.type) or column.type.value_type not in _TEXTS[:2]:
+    if not pa.types.is_dictionary(column.type) or column.type.value_type not in _TEXTS:
         return max(int(column.nbytes), len(column))
-    return len(column) + (
-        pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
-    )
+    lengths = pc.binary_length(column.dictionary.cast(pa.large_string()))
+    return len(column) + (pc.sum(lengths.take(column.indices)).as_py() or 0)
 
 
 def _plain(name: str, column: Any, missing: Sequence[str]) -> Any:
     """A column in one of the five stored types."""
     kind, types = column.type, pa.types
     if types.is_dictionary(kind):
-        return _plain(name, column.dictionary_decode(), missing)
+        return _plain(name, column.dictionary, missing).take(column.indices)
+    if kind == pa.uint64() and (pc.max(column).as_py() or 0) >= 2**63:
+        raise InvalidData(f"Column {shown(name)} has an integer of 2**63 or more; save it as text.")
     if kind in _TEXTS or types.is_time(kind):
         column = column.cast(pa.string())
     elif types.is_timestamp(kind) or types.is_date(kind):

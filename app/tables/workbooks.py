@@ -11,6 +11,7 @@ from app.tables.limits import require_bytes_within
 from core.base.table import listed, shown
 
 _ADDRESS = re.compile(rb"""\sr=["']([A-Za-z]{0,3})(\d{1,10})["'][^<>]{0,400}(?<!/)>""")
+_NO_RESULT = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _CELL_BYTES = 16
 
 
@@ -21,7 +22,7 @@ def read_workbook(
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        _check_size(file, settings)
+        notes = _inspect(file, settings)
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         names = book.sheet_names
@@ -39,7 +40,7 @@ def read_workbook(
         for name in choices:
             if rows := book.get_sheet_by_name(name).to_python():
                 note = f"Read {shown(name)}, of the sheets {listed(names)}; ?sheet= picks another."
-                return rows, name, [note] * (wanted is None and len(names) > 1)
+                return rows, name, notes + [note] * (wanted is None and len(names) > 1)
     except (
         CalamineError,
         zipfile.BadZipFile,
@@ -54,8 +55,9 @@ def read_workbook(
     raise InvalidData("The sheet is empty.")
 
 
-def _check_size(file: IO[bytes], settings: Settings) -> None:
-    """A sheet is held whole, as the rectangle round its cells, so that is measured beforehand."""
+def _inspect(file: IO[bytes], settings: Settings) -> list[str]:
+    """Any warning. A sheet is held whole, as the rectangle round its cells, so that is measured."""
+    unworked = False
     with zipfile.ZipFile(file) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InvalidData(
@@ -67,7 +69,9 @@ def _check_size(file: IO[bytes], settings: Settings) -> None:
         for member in archive.infolist():
             # Reading also refuses a member that is longer than it says.
             letters, numbers = set(), set()
-            for match in _ADDRESS.finditer(archive.read(member)):
+            xml = archive.read(member)
+            unworked |= _NO_RESULT.search(xml) is not None
+            for match in _ADDRESS.finditer(xml):
                 letters.add(match[1])
                 numbers.add(match[2])
             last = max(
@@ -78,3 +82,4 @@ def _check_size(file: IO[bytes], settings: Settings) -> None:
             require_bytes_within(
                 settings, "max_body_mb", cells * _CELL_BYTES, "With its empty cells, a sheet"
             )
+    return ["Some formulas were saved without their results, so those cells are empty."] * unworked

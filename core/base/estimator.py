@@ -159,7 +159,7 @@ class Estimator:
         rows = matrix.shape[0] if weights is None else np.count_nonzero(weights)
         self.check_room(int(rows))
         with self._undone_on_failure(), naming_bad_cells(matrix, accepts, names):
-            if not self._checks_values:
+            if not (self._checks_values or accepts.table):
                 require_finite(matrix, accepts.missing)
             require_in_domain(matrix, accepts, names, self)
             learn(matrix, target, weights)
@@ -200,7 +200,7 @@ class Estimator:
         if names is not None or matrix.shape[1] != (width or self.n_features_in_):
             self._check_columns(matrix, names, width)
         try:
-            if not self._checks_values:
+            if not (self._checks_values or accepts.table):
                 require_finite(matrix, accepts.missing)
             if accepts.least is not None:
                 require_in_domain(matrix, accepts, names or self._names_in(), self)

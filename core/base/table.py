@@ -59,6 +59,8 @@ class Column(NamedTuple):
     missing: Mask | None = None
     """Set where there is no value, whatever `values` holds there; None if there is no gap."""
     categories: tuple[str, ...] = ()
+    nominal: bool = False
+    """Whether its numbers came declared as categories."""
 
     @classmethod
     def from_cells(cls, name: str, cells: Sequence[Any]) -> "Column":
@@ -109,6 +111,8 @@ class Column(NamedTuple):
         import pyarrow as pa
 
         kind = array.type
+        if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
+            return cls.from_arrow(name, array.cast(pa.dictionary(pa.int32(), pa.string())))
         if pa.types.is_dictionary(kind) and pa.types.is_string(kind.value_type):
             coded = array.unify_dictionaries().combine_chunks()
             texts = tuple(coded.dictionary.to_numpy(zero_copy_only=False).tolist())
@@ -117,7 +121,7 @@ class Column(NamedTuple):
                 codes = coded.indices if gaps is None else coded.indices.fill_null(0)
                 return cls("text", codes.to_numpy(), gaps, texts)
         if pa.types.is_dictionary(kind):
-            return cls.from_arrow(name, array.cast(kind.value_type))
+            return cls.from_arrow(name, array.cast(kind.value_type))._replace(nominal=True)
         if pa.types.is_decimal(kind) or pa.types.is_null(kind):
             return cls.from_arrow(name, array.cast(pa.float64()))
         missing = array.is_null().to_numpy() if array.null_count else None
@@ -143,7 +147,8 @@ class Column(NamedTuple):
                 codes, distinct = series.factorize()
                 if set(map(type, texts := tuple(distinct.tolist()))) == {str}:
                     return cls("text", codes.clip(0), codes < 0 if codes.min() < 0 else None, texts)
-        return cls.from_cells(name, series.astype(object).to_numpy(object, na_value=None).tolist())
+        cells = series.astype(object).to_numpy(object, na_value=None).tolist()
+        return cls.from_cells(name, cells)._replace(nominal=series.dtype == "category")
 
     @property
     def gaps(self) -> Mask:

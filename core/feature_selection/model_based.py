@@ -26,7 +26,7 @@ class ModelSelector(Selector):
 
     @property
     def accepts(self) -> Accepts:
-        return accepts_of(self.estimator)._replace(device=False, vector=False)
+        return accepts_of(self.estimator)._replace(device=False, vector=False, table=False)
 
     @property
     def target_roles(self) -> set[str]:

@@ -18,8 +18,6 @@ from core.base.nested import (
     accepts_of,
     checked_matrix,
     is_ours,
-    roles_of,
-    target_roles_of,
 )
 from core.base.pieces import Jobs
 from core.base.table import listed, shown
@@ -29,11 +27,11 @@ from core.model_selection.grids import Grid, candidates_of, first_valid, frames_
 from core.model_selection.scoring import ONLY, Scorings, scorers_of, scores_of
 from core.model_selection.validation import ErrorScore, Outcome, Validation, score_table
 from core.numerics.arrays import Array, Floats
-from core.roles.wrappers import delegated
+from core.roles.wrappers import Front, delegated
 
 
 @estimator
-class GridSearchCV(Estimator):
+class GridSearchCV(Front):
     """Cross-validates every combination of some parameters' values, and fits the
     best on all rows."""
 
@@ -79,20 +77,7 @@ class GridSearchCV(Estimator):
 
     _effort = 10.0
 
-    predict = delegated("predict")
-    predict_proba = delegated("predict_proba")
-    predict_log_proba = delegated("predict_log_proba")
-    predict_joint_log_proba = delegated("predict_joint_log_proba")
-    decision_function = delegated("decision_function")
-    score_samples = delegated("score_samples")
-    transform = delegated("transform")
     inverse_transform = delegated("inverse_transform")
-    get_feature_names_out = delegated("get_feature_names_out")
-
-    @property
-    def classes_(self) -> Array:
-        """The labels of the best model."""
-        return np.asarray(self.best_estimator_.classes_)
 
     @property
     def scorer_(self) -> Any:
@@ -103,18 +88,6 @@ class GridSearchCV(Estimator):
     @property
     def accepts(self) -> Accepts:
         return accepts_of(self.scored_model)._replace(device=False)
-
-    @property
-    def roles(self) -> set[str]:
-        return roles_of(self.scored_model) - {"selector"}
-
-    @property
-    def target_roles(self) -> set[str]:
-        return target_roles_of(self.scored_model)
-
-    @property
-    def takes_several_targets(self) -> bool:
-        return bool(getattr(self.scored_model, "takes_several_targets", False))
 
     def check_params(self) -> None:
         super().check_params()
@@ -193,14 +166,14 @@ class GridSearchCV(Estimator):
             return self.estimator
 
     @property
+    def _behind(self) -> Any:
+        return self.scored_model
+
+    @property
     def _delegate(self) -> Any:
         if not self.refit:
             raise AttributeError("With refit=False, a search has no model; see best_params_.")
         return self.scored_model
-
-    def _pass_on(self, name: str, *arguments: Any) -> Any:
-        self._require_fitted()
-        return getattr(self.best_estimator_, name)(*arguments)
 
     def _decider(self, names: list[str]) -> str | None:
         """The score that the best is chosen by, if any is."""

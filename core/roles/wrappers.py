@@ -4,11 +4,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
+
 from core.base.declaration import derived, estimator
 from core.base.estimator import Estimator
 from core.base.inputs import Accepts, read_matrix
-from core.base.nested import accepts_of, checked_matrix, is_frozen, is_ours
+from core.base.nested import (
+    accepts_of,
+    checked_matrix,
+    is_frozen,
+    is_ours,
+    roles_of,
+    target_roles_of,
+)
 from core.base.rows import count_rows
+from core.numerics.arrays import Array
 
 T = TypeVar("T")
 
@@ -24,6 +34,51 @@ def delegated(name: str) -> Any:
         return method
 
     return property(bind, doc=f"`{name}` of the fitted model inside.")
+
+
+@estimator
+class Front(Estimator):
+    """Stands in for a model that it fits, and has the methods and the roles of that one."""
+
+    predict = delegated("predict")
+    predict_proba = delegated("predict_proba")
+    predict_log_proba = delegated("predict_log_proba")
+    predict_joint_log_proba = delegated("predict_joint_log_proba")
+    decision_function = delegated("decision_function")
+    score_samples = delegated("score_samples")
+    transform = delegated("transform")
+    get_feature_names_out = delegated("get_feature_names_out")
+
+    @property
+    def classes_(self) -> Array:
+        """The labels of the model."""
+        return np.asarray(self._delegate.classes_)
+
+    @property
+    def roles(self) -> set[str]:
+        return roles_of(self._behind) - {"selector"}
+
+    @property
+    def target_roles(self) -> set[str]:
+        return target_roles_of(self._behind)
+
+    @property
+    def takes_several_targets(self) -> bool:
+        return bool(getattr(self._behind, "takes_several_targets", False))
+
+    @property
+    def _behind(self) -> Any:
+        """The model whose roles it has."""
+        raise NotImplementedError
+
+    @property
+    def _delegate(self) -> Any:
+        """The model whose methods it has: once it is fitted, the one that answers."""
+        raise NotImplementedError
+
+    def _pass_on(self, name: str, *arguments: Any, **options: Any) -> Any:
+        self._require_fitted()
+        return getattr(self._delegate, name)(*arguments, **options)
 
 
 @estimator

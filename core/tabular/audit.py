@@ -50,11 +50,8 @@ def gives_away(column: Column, y: Array, classes: int) -> bool:
         )
     # Along a column that parts the classes perfectly, the label still changes between them.
     enough = not classes or chance * y.size > 8 * classes
-    return (
-        column.kind != "text"
-        and enough
-        and bool(steps.sum() - max(classes - 1, 0) < level * chance * y.size)
-    )
+    changes = steps.sum() - max(classes - 1, 0)
+    return bool(column.kind != "text" and enough and changes < level * chance * y.size)
 
 
 def suspicions(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import field
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,40 +18,32 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.assembly import side_by_side
 from core.numerics.finite import require_finite
 from core.numerics.statistics import class_statistics, column_range, is_rounding
-from core.preprocessing.categories import Levels, tally
+from core.preprocessing.categories import Levels
 from core.roles.transformers import Transformer
-from core.tabular.readings import Chosen, Reading, measurements, names_of, readings_of, text_in
+from core.tabular.choices import (
+    CALENDAR,
+    FEW,
+    Coded,
+    bin_edges,
+    calendar_choices,
+    calendar_part,
+    category_choices,
+)
+from core.tabular.readings import (
+    Chosen,
+    Reading,
+    copies,
+    measurements,
+    names_of,
+    readings_of,
+    text_in,
+)
 from core.text.vectorizers import CountVectorizer, TfidfVectorizer
 
 Output: TypeAlias = Literal["standard", "plain", "range", "flags", "codes"]
 
 _ANYTHING = Accepts(sparse=True, missing=True, table=True)
-_FEW = 30  # categories, up to which even those of one row are kept
-_BINS = 10
-_CALENDAR = ("month", "weekday", "hour")
 _SCALED = {"standard": "standardised", "plain": "kept as it is", "range": "scaled from 0 to 1"}
-
-
-class Coded(NamedTuple):
-    """Outputs that stand for a choice among levels."""
-
-    source: int
-    aspect: str
-    """One of "category", "bin", "gap", or a part of the calendar."""
-    levels: Array
-    """The values or, of bins, the edges between them."""
-    has_other: bool
-    has_gap: bool
-
-    @property
-    def labels(self) -> list[str]:
-        """What each code stands for."""
-        if self.aspect == "bin":
-            own = [f"bin{k}" for k in range(self.levels.size + 1)]
-        else:
-            prefix = self.aspect if self.aspect in _CALENDAR else ""
-            own = [f"{prefix}{level}" for level in self.levels.tolist()]
-        return own + ["other"] * self.has_other + ["missing"] * self.has_gap
 
 
 @estimator
@@ -76,6 +68,8 @@ class TableEncoder(Transformer):
     mark_gaps: bool = True
     """Whether a column of numbers that has gaps, which its mean fills, gets another
     that marks them."""
+    calendar: bool = True
+    """Whether a date also gives its month, weekday and hour."""
 
     sources_: Indices = fitted()
     """For each output column, the position of the column that it came from."""
@@ -162,11 +156,10 @@ class TableEncoder(Transformer):
         values, dates = measurements(X, names, measured, self._readings)
         choices = self._fit_numbers(measured, values, weights)
         for j, moments in dates.items():
-            for aspect in _CALENDAR:
-                levels = tally(_calendar(moments, aspect), weights)[0]
-                choices += [Coded(j, aspect, levels, False, False)] * (levels.size > 1)
+            choices += calendar_choices(j, moments, weights) if self.calendar else []
+        most = self.max_categories or (1000 if self.sparse else 100)
         for j in (j for j, reading in enumerate(readings) if reading.role == "category"):
-            choices += self._fit_categories(j, columns[j], weights)
+            choices += category_choices(j, columns[j], weights, most)
         self._choices = [
             tuple(choice) for choice in sorted(choices, key=lambda choice: choice.source)
         ]
@@ -211,19 +204,9 @@ class TableEncoder(Transformer):
             marked = measured[gappy & self.mark_gaps].tolist()
             return [Coded(j, "gap", np.empty(0), False, True) for j in marked]
         return [
-            Coded(int(measured[k]), "bin", _edges(values[:, k], weights), False, bool(gappy[k]))
+            Coded(int(measured[k]), "bin", bin_edges(values[:, k], weights), False, bool(gappy[k]))
             for k in np.flatnonzero(varies | gappy)
         ]
-
-    def _fit_categories(self, j: int, column: Column, weights: Weights) -> list[Coded]:
-        levels, totals, gaps = tally(column, weights)
-        most = self.max_categories or (1000 if self.sparse else 100)
-        kept = np.arange(levels.size)
-        if levels.size > min(_FEW, most):
-            kept = np.flatnonzero(totals >= 2 * _least(weights))
-            kept = np.sort(kept[np.argsort(-totals[kept], kind="stable")[:most]])
-        choice = Coded(j, "category", levels[kept], kept.size < levels.size, gaps > 0)
-        return [choice] * (len(choice.labels) > 1)
 
     def _fit_words(
         self, columns: Sequence[Column], readings: list[Reading], weights: Weights
@@ -236,7 +219,8 @@ class TableEncoder(Transformer):
             {},
         )
         # Beside other columns, a word of one row would only let a model learn that row by heart.
-        least = 2 if len(texts) < len(columns) and columns[0].values.size > _FEW else 1
+        rows = copies(np.ones(columns[0].values.size, bool), weights)
+        least = 2 if len(texts) < len(columns) and rows > FEW else 1
         for j in texts:
             vectorizer = kind(
                 min_df=least, max_features=most, binary=self.output == "codes", dtype=np.float64
@@ -251,20 +235,11 @@ class TableEncoder(Transformer):
         self, readings: list[Reading], kept: Indices, coded: list[Coded], columns: Sequence[Column]
     ) -> list[str]:
         steps: list[list[str]] = [[] for _ in readings]
-        form = "as codes" if self.output == "codes" else "one-hot"
         for j in kept.tolist():
             steps[j].append("time " * (readings[j].role == "date") + _SCALED[self.output])
         for choice in coded:
-            j, count = choice.source, choice.levels.size
-            steps[j].append(
-                {
-                    "gap": "gaps " + "filled with the mean and " * bool(steps[j]) + "marked",
-                    "bin": f"{count + 1} bins {form}",
-                    "category": f"{count} categories {form}",
-                }.get(choice.aspect, f"{choice.aspect} {form}")
-            )
-            steps[j] += ["rare ones together"] * choice.has_other
-            steps[j] += ["gaps as one more"] * (choice.has_gap and choice.aspect != "gap")
+            own = steps[choice.source]
+            own += choice.in_words("as codes" if self.output == "codes" else "one-hot", bool(own))
         for j, vectorizer in self._vectorizers.items():
             measure = "tf-idf" if isinstance(vectorizer, TfidfVectorizer) else "counts"
             steps[j].append(f"{measure} of {len(vectorizer.vocabulary_)} words")
@@ -296,7 +271,7 @@ class TableEncoder(Transformer):
                 places = find(
                     columns[j]
                     if choice.aspect == "category"
-                    else _calendar(dates[j], choice.aspect)
+                    else calendar_part(dates[j], choice.aspect)
                 )
                 count = choice.levels.size
                 yield np.where(
@@ -348,38 +323,11 @@ class TableEncoder(Transformer):
         for choice, _ in self._coded:
             suffixes = [f"_{label}" for label in choice.labels]
             if self.output == "codes":
-                suffixes = [f"_{choice.aspect}" * (choice.aspect in _CALENDAR)]
+                suffixes = [f"_{choice.aspect}" * (choice.aspect in CALENDAR)]
             found += [names[choice.source] + suffix for suffix in suffixes]
         for j, vectorizer in self._vectorizers.items():
             found += [f"{names[j]}_{word}" for word in vectorizer.get_feature_names_out()]
         return np.array(made_distinct(found), object)
-
-
-def _least(weights: Weights) -> float:
-    return 1.0 if weights is None else min(float(weights[weights > 0].min()), 1.0)
-
-
-def _edges(values: Floats, weights: Weights) -> Floats:
-    """Those of bins of about equal weight; with few values, each has its own."""
-    levels, totals, _ = tally(Column.from_array(values), weights)
-    lasts = np.arange(levels.size)
-    if levels.size > _BINS:
-        running = np.cumsum(totals)
-        lasts = np.unique(np.searchsorted(running, running[-1] * np.arange(1, _BINS) / _BINS))
-    lasts = lasts[lasts < levels.size - 1]
-    return np.asarray(levels[lasts] / 2 + levels[lasts + 1] / 2)
-
-
-def _calendar(moments: Array, aspect: str) -> Column:
-    """Months from 1, weekdays from 1 for Monday, or hours."""
-    unit, shift, period, first = {
-        "month": ("M", 0, 12, 1),
-        "weekday": ("D", 3, 7, 1),
-        "hour": ("h", 0, 24, 0),
-    }[aspect]
-    gaps = np.isnat(moments)
-    counts = np.where(gaps, 0, moments.astype(f"datetime64[{unit}]").view(np.int64))
-    return Column("integer", (counts + shift) % period + first, gaps if gaps.any() else None)
 
 
 def _why_left_out(column: Column) -> str:

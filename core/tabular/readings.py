@@ -9,7 +9,7 @@ from core.base.dates import MOMENT, is_date, read_dates, spelled
 from core.base.errors import InputError, ParameterError
 from core.base.table import Column, Table, columns_of, default_names, listed, position, shown
 from core.base.targets import Weights
-from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix
 from core.preprocessing.categories import tally
 
 Role: TypeAlias = Literal["number", "category", "date", "words"]
@@ -48,7 +48,8 @@ def readings_of(
 
 def _reading(column: Column, weights: Weights, alone: bool) -> Reading:
     if column.kind != "text":
-        return Reading("date" if column.kind == "datetime" else "number")
+        role: Role = "date" if column.kind == "datetime" else "number"
+        return Reading("category" if column.nominal else role)
     present = ~column.gaps if weights is None else ~column.gaps & (weights > 0)
     held = np.flatnonzero(np.bincount(column.values[present]))
     if not held.size:
@@ -60,8 +61,18 @@ def _reading(column: Column, weights: Weights, alone: bool) -> Reading:
             return Reading("date", None if sound.all() else bool(sound[0]))
     sample = held[:: held.size // _SAMPLE + 1].tolist()
     words = np.mean([len(column.categories[code].split()) for code in sample])
-    varied = held.size > 100 or held.size > present.sum() / 2
+    varied = held.size > 100 or held.size > copies(present, weights) / 2
     return Reading("words" if varied and words >= (1.5 if alone else 3) else "category")
+
+
+def least_weight(weights: Weights) -> float:
+    """The weight that stands for one row."""
+    return 1.0 if weights is None else min(float(weights[weights > 0].min()), 1.0)
+
+
+def copies(rows: Mask, weights: Weights) -> float:
+    """How many rows the marked ones stand for."""
+    return float(rows.sum() if weights is None else weights @ rows / least_weight(weights))
 
 
 def measurements(

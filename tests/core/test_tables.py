@@ -284,3 +284,78 @@ def test_ids_and_leaks_are_told_from_honest_columns():
     assert named(y, 2, "target away") == ["refund", "status"]
     assert named(np.exp(X["row"].to_numpy() / 100), 0, "target away") == ["row"]
     assert named(noise, 0, "target away") == []
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(24, 2), (200, 25)])
+def test_few_rows_for_each_class_are_audited(rows, classes):
+    table = Table.from_pandas(pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 2))))
+    assert suspicions(table.columns, table.names, np.arange(rows) % classes, classes) == []
+
+
+@pytest.mark.filterwarnings("ignore:.*was given")
+@pytest.mark.parametrize(
+    "model",
+    [
+        core.CalibratedClassifierCV(core.MixedNB()),
+        core.CalibratedClassifierCV(core.prepare(core.SVC())),
+        core.CalibratedClassifierCV(core.make_pipeline(core.SimpleImputer(), core.LinearSVC())),
+        core.SelfTrainingClassifier(
+            core.make_pipeline(core.TableEncoder(), core.LogisticRegression())
+        ),
+        core.make_pipeline(
+            core.RFE(core.MixedNB(), step=10, importance_getter="permutation"), core.SVC()
+        ),
+        core.make_pipeline(core.VarianceThreshold(), core.SVC()),
+        core.make_pipeline(core.VarianceThreshold(0.01), core.SVC()),
+    ],
+    ids=repr,
+)
+def test_a_composite_learns_a_prepared_table(model):
+    assert core.prepare(model).fit(*customers()).score(*customers(seed=1)) > 0.75
+
+
+def test_prepare_suits_models_with_special_needs():
+    X, codes = blobs()
+    with pytest.warns(UserWarning, match="fit_intercept=True"):
+        assert core.prepare(core.KernelRidge()).fit(X, X[:, 0] + 50).score(X, X[:, 0] + 50) > 0.99
+    days = pd.DataFrame({"on": pd.date_range("2024-01-01", periods=90)})
+    assert (
+        core.prepare(core.IsotonicRegression()).fit(days, np.arange(90)).score(days, np.arange(90))
+        > 0.99
+    )
+    flagged = np.column_stack((X, codes == 0))
+    with pytest.warns(UserWarning, match="reg_param"):
+        assert (
+            core.prepare(core.QuadraticDiscriminantAnalysis())
+            .fit(flagged, codes)
+            .score(flagged, codes)
+            > 0.8
+        )
+    assert not core.prepare(core.MixedNB()).accepts.sparse
+    selector = core.prepare(core.SelectKBest(k=2)).set_output(transform="pandas")
+    assert list(selector.fit_transform(X, codes)) == list(selector.get_feature_names_out())
+
+
+def test_a_step_may_be_called_model():
+    chain = core.Pipeline([("few", core.SelectKBest(k=1)), ("model", core.SVC())])
+    search = core.prepare(core.GridSearchCV(chain, {"model": [core.LogisticRegression()]}))
+    assert search.fit(*blobs()).best_estimator_.pipeline_[-1][-1].n_features_in_ == 1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_common_value_has_a_bin_of_its_own(sign):
+    X = sign * np.array([*range(30), *[100] * 370])[:, None]
+    y = np.arange(400) < 30
+    assert core.prepare(core.CategoricalNB()).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"c": pd.Categorical([30, 10, 20, 10])}),
+        pl.DataFrame({"c": pl.Series(["30", "10", "20", "10"], dtype=pl.Categorical)}),
+        pl.DataFrame({"c": pl.Series(["30", "10", "20", "10"], dtype=pl.Enum(["10", "20", "30"]))}),
+    ],
+)
+def test_declared_categories_are_categories(frame):
+    assert_array_equal(core.TableEncoder().fit_transform(frame), np.eye(3)[[2, 0, 1, 0]])
