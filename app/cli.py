@@ -55,6 +55,7 @@ def serve(
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=30,
+        timeout_worker_healthcheck=120,  # parsing one large body holds the interpreter
     )
 
 

@@ -15,7 +15,7 @@ from app.tables.scanning import DASH, EXPONENT, FLAG, GAP, INTEGER, WORD
 from core.base.dates import MOMENT, read_dates
 from core.numerics.arrays import Array, Floats, Indices
 
-DECIMAL = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+DECIMAL = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "NaN", "nan", "NULL", "null", "\\N", "?")
 MARKS = ".,"
 

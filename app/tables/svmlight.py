@@ -15,15 +15,13 @@ from app.tables.sheets import LABEL, ReadAs, Sheet
 from app.tables.survey import Survey
 from core.base.table import shown
 
-_FIRST_PAIR = re.compile(
-    rf"^[ \t]*{DECIMAL}[ \t]+(qid:\d+[ \t]+)?\d+:[^\s,;:]+(\s|$)", re.MULTILINE
-)
-_LINE = re.compile(r"\s*([^\s,;:]+(\s+[^\s,;:]+:[^\s,;]*)*)?\s*")
+_FIRST_PAIR = re.compile(rf"{DECIMAL}[ \t]+(qid:\d+[ \t]+)?\d+:[^\s,;:]+(\s|$)")
+_LINE = re.compile(r"([^\s,;:]+(\s+[^\s,;:]+:[^\s,;]*)*)?")
 
 
 def looks_like_svmlight(text: str) -> bool:
     """Whether the first lines are a label and pairs, and nothing else."""
-    head = [line.partition("#")[0] for line in text[:200_000].splitlines()[:20]]
+    head = [line.partition("#")[0].strip() for line in text[:200_000].splitlines()[:20]]
     start = next((i for i, line in enumerate(head) if _FIRST_PAIR.match(line)), None)
     return start is not None and all(map(_LINE.fullmatch, head[:start]))
 

@@ -11,6 +11,7 @@ from tests.server import FITSERVE, Server, assert_problem, environment, spec
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     limits = {"max_body_mb": 0.01, "max_cells": 50, "max_reply_cells": 20, "max_classes": 3}
+    limits["max_upload_mb"] = 0.015
     folder = tmp_path_factory.mktemp("guarded")
     with Server(folder, "--workers", "2", admin_keys="first-key, second-key", **limits) as server:
         yield server
@@ -54,7 +55,11 @@ def test_each_limit_is_named_when_it_is_passed(admin):
     )
     for path in ("/v1/datasets", "/v1/models/m/transform", "/v1/models/m/fit"):
         for content in (b"1" * 20_000, iter([b"1" * 10_000] * 2)):
-            assert_problem(admin.post(path, content=content), 413, "MAX_BODY_MB")
+            assert_problem(
+                admin.post(path, content=content),
+                413,
+                "MAX_UPLOAD_MB" if "datasets" in path else "MAX_BODY_MB",
+            )
     body = {"estimator": spec("MinMaxScaler"), "dataset": admin.upload("1 51:1\n")["id"]}
     assert_problem(admin.post("/v1/models/m/fit", json=body), 413, "MAX_CELLS")
     body = {"estimator": spec("GaussianNB"), "X": [[0]] * 4, "y": [1, 2, 3, 4]}

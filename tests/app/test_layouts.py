@@ -133,3 +133,10 @@ def test_each_row_of_a_body_gets_an_answer(server, name, features, body, count):
         "POST", f"/v1/models/{name}/predict", content=body, headers={"Content-Type": "text/csv"}
     )
     assert len(reply["predictions"]) == count
+
+
+@pytest.mark.parametrize("unit", ["1", "1.", " ", '"', "1:", "[", '\t"', "$"])
+def test_a_long_run_of_one_thing_is_answered(server, unit):
+    """A pattern that backtracks would take hours."""
+    for content in (unit * 10**6 + "x", "1 1:" + unit * 10**6 + "x", "a\n" + unit * 10**6 + "x"):
+        assert server.post("/v1/datasets", content=content).status_code in (201, 413, 422)

@@ -240,6 +240,7 @@ def test_predictions_are_made_in_tiles():
     chain = core.make_pipeline(core.Nystroem(n_components=400), core.LinearSVC())
     for model in (core.KernelRidge(kernel="rbf"), chain):
         whole = model.fit(X[:800], y[:800]).predict(X[-50:])
+        model.predict(X)  # so that nothing is compiled while memory is traced
         tracemalloc.start()
         found = model.predict(X)
         peak = tracemalloc.get_traced_memory()[1]
