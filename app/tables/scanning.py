@@ -69,11 +69,9 @@ def classify(
 ) -> None:
     """Set each cell's kind and value under a decimal point, and in the second lines under a comma.
 
-    A value is NaN where it has too many digits to be exact. A row of `words` holds
-    a kind, a length,
-    a value and the bytes, and `lengths` has a bit for each word under its first
-    byte. A number among
-    the `markers` is a gap.
+    A value is NaN where it has too many digits to be exact. A row of `words` holds a kind, a
+    length, a value and the bytes, and `lengths` has a bit for each word under its first byte. A
+    number among the `markers` is a gap.
     """
     for cell in range(kinds.shape[1]):
         start, stop = variable(offsets[cell]), variable(offsets[cell + 1])
@@ -198,9 +196,8 @@ def _currency(data: Array, p: int, stop: int) -> tuple[int, int]:
 
 @compiled
 def _undressed(data: Array, start: int, stop: int) -> tuple[int, int, float, int]:
-    """What is left inside an accountant's brackets, or beside a sign; -1 if it is
-    to be negated, and
-    the sign's bit."""
+    """What is left inside an accountant's brackets, or beside a sign; -1 if it is to be negated,
+    and the sign's bit."""
     bracketed = stop - start > 2 and data[start] == _OPEN and data[stop - 1] == _CLOSE
     start, stop = start + bracketed, stop - bracketed
     minus = not bracketed and data[start] == _MINUS

@@ -21,9 +21,8 @@ _LEAST_SECONDS = 0.001  # a shorter fit is mostly Python, which threads only slo
 
 
 def run_pieces(work: Callable[[int], T], count: int, overlap: bool, fits: int = 1) -> list[T]:
-    """Return `work(0) … work(count - 1)`. Each holds that many fits, and how long
-    those of the first
-    take decides on threads."""
+    """Return `work(0) … work(count - 1)`. Each holds that many fits, and how long those of the
+    first take decides on threads."""
     notes = progress.listeners(count)
 
     def piece(turn: int) -> T:

@@ -26,9 +26,8 @@ class Squares(NamedTuple):
     def of(
         cls, X: Array, Y: Floats, weights: Floats, intercept: bool, fewest: bool, order: Any = "C"
     ) -> "Squares":
-        """With `fewest`, there are no more rows than columns and targets together.
-        Rows that are not
-        reduced come in the `order` that NumPy names."""
+        """With `fewest`, there are no more rows than columns and targets together. Rows that are
+        not reduced come in the `order` that NumPy names."""
         means = [class_statistics(Z, weights=weights).mean[0] * intercept for Z in (X, Y)]
         if fewest and len(X) > X.shape[1] + Y.shape[1]:
             both, rows, centres = np.hstack((X, Y)), np.arange(len(X)), np.hstack(means)[np.newaxis]

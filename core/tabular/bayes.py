@@ -26,9 +26,9 @@ _TABLE = Accepts(missing=True, table=True)
 
 @estimator
 class MixedNB(Probabilistic):
-    """Naive Bayes on a table as it is. Numbers and dates are Gaussian, text and
-    flags are categories,
-    and free text is a bag of words. A gap, or a category that was not seen, is left out."""
+    """Naive Bayes on a table as it is. Numbers and dates are Gaussian, text and flags are
+    categories, and free text is a bag of words. A gap, or a category that was not seen, is left
+    out."""
 
     alpha: Positive = 1.0
     """What is added to the count of every category and word."""

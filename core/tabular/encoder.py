@@ -52,11 +52,9 @@ class TableEncoder(Transformer):
     and free text."""
 
     output: Output = field(default="standard", kw_only=False)
-    """What becomes of a number. It is standardised, kept as it is, or scaled to the
-    range from 0 to 1.
-    With "flags" it is cut into bins, which like categories get a column each, and
-    words are counted.
-    With "codes" a bin or a category is one column of integers."""
+    """What becomes of a number. It is standardised, kept as it is, or scaled to the range from 0 to
+    1. With "flags" it is cut into bins, which like categories get a column each, and words are
+    counted. With "codes" a bin or a category is one column of integers."""
     sparse: bool = True
     """Whether the output may be sparse, as it then is if it is wide and mostly zeros."""
     categorical: Chosen = None

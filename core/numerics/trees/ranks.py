@@ -101,9 +101,8 @@ def gather_keys(data: Ranks, j: int, rows: Array, homes: Array, node: int, keys:
 
 @compiled
 def sort_keys(keys: Indices, count: int, buckets: Array) -> int:
-    """Sort the first keys of `keys[0]` by rank. Return which of the two lines then
-    holds them, or -1
-    if they have but one rank."""
+    """Sort the first keys of `keys[0]` by rank. Return which of the two lines then holds them, or
+    -1 if they have but one rank."""
     line, low, high = 0, keys[0, 0], keys[0, 0]
     for p in range(count):
         low, high = min(low, keys[0, p]), max(high, keys[0, p])
