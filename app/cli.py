@@ -3,8 +3,11 @@
 import json
 import logging
 import os
+import shutil
 import signal
-import sys
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -34,15 +37,25 @@ def serve(
 ) -> None:
     """Serve the API, with a job worker built in."""
     settings = _configure(data_dir)
+    if workers > 1:  # the library that counts reads this when it is imported
+        counts = settings.data_dir.resolve() / "metrics" / f"{socket.gethostname()}-{port}"
+        shutil.rmtree(counts, ignore_errors=True)
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        counts.mkdir(parents=True)
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counts)
     import uvicorn
 
     from app.api.gate import is_loopback
+    from app.api.services import open_database
 
-    if not settings.admin_keys and not is_loopback(host):
+    if not settings.keys and not is_loopback(host):
         _fail(
             f"Serving on {host} needs a key. Make one with:\n"
             "  export FITSERVE_ADMIN_KEYS=$(openssl rand -hex 24)"
         )
+    with _explaining():
+        open_database(settings).engine.dispose()
+    logging.getLogger(__name__).info("Starting on http://%s:%d", host, port)
     uvicorn.run(
         "app.main:create_app",
         factory=True,
@@ -50,7 +63,9 @@ def serve(
         port=port,
         workers=workers,
         lifespan="on",
+        http="app.api.connections:Connection",
         ws="none",
+        log_config=None,
         access_log=False,
         proxy_headers=False,
         server_header=False,
@@ -65,7 +80,8 @@ def worker(data_dir: DataDir = None) -> None:
     settings = _configure(data_dir).model_copy(update={"run_jobs": True})
     from app.api.services import Services
 
-    own = Services(settings).worker
+    with _explaining():
+        own = Services(settings).worker
     assert own
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     own.start()
@@ -74,6 +90,29 @@ def worker(data_dir: DataDir = None) -> None:
         _fail("The worker has stopped.")
     except KeyboardInterrupt:
         own.stop()
+
+
+@cli.command()
+def backup(file: Path, data_dir: DataDir = None) -> None:
+    """Write everything that is stored to one file. The service may be running."""
+    settings = _configure(data_dir)
+    from app.backup import back_up
+
+    with _explaining():
+        if lost := back_up(settings, file):
+            _fail(f"Wrote {file} without these, which are damaged or missing: {', '.join(lost)}", 1)
+    typer.echo(f"Wrote {file}.")
+
+
+@cli.command()
+def restore(file: Path, data_dir: DataDir = None) -> None:
+    """Fill a new data folder, or an empty database and its store, from a backup that you trust."""
+    settings = _configure(data_dir)
+    from app.backup import restore
+
+    with _explaining():
+        restore(settings, file)
+    typer.echo(f"Restored {file}.")
 
 
 @cli.command()
@@ -88,31 +127,26 @@ def _configure(data_dir: Path | None) -> "Settings":
     """The settings. They go through the environment, which every further process reads too."""
     from pydantic import ValidationError
 
-    from app.settings import Settings
+    from app.process import prepare_process
 
     if data_dir is not None:
         os.environ["FITSERVE_DATA_DIR"] = str(data_dir)
     try:
-        settings = Settings()
+        return prepare_process()
     except ValidationError as error:
         _fail("\n".join(f"FITSERVE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()))
-    if not os.access(Path(__file__).parent, os.W_OK):  # compiled code is kept beside its source
-        os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "compiled"))
-    # Arrow's own allocator reserves a gibibyte up front, which a job's memory limit would count.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    sys.meta_path.insert(0, _WithoutPandas())
-    logging.basicConfig(format="%(levelname)s: %(name)s: %(message)s")
-    return settings
 
 
-class _WithoutPandas:
-    """Arrow imports pandas wherever it is installed, which costs 40 MB and is of no use here."""
+@contextmanager
+def _explaining() -> Iterator[None]:
+    from app.errors import ServiceError
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("The service does not use pandas.", name=name)
+    try:
+        yield
+    except (ServiceError, OSError) as error:
+        _fail(str(error))
 
 
-def _fail(message: str) -> NoReturn:
+def _fail(message: str, status: int = 2) -> NoReturn:
     typer.echo(message, err=True)
-    raise typer.Exit(2)
+    raise typer.Exit(status)

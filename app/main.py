@@ -3,7 +3,8 @@
 import asyncio
 import gc
 import signal
-from collections.abc import AsyncIterator, Callable
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, NoReturn
 
@@ -16,36 +17,45 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api import openapi, predictions
+from app.api.bodies import Bodies
+from app.api.calls import Call
 from app.api.gate import Gate
 from app.api.problems import problem_response
 from app.api.services import Services
-from app.jobs.pool import exit_with_parent
-from app.settings import Settings
+from app.process import exit_with_parent, prepare_process
 
 
 def create_app() -> ASGIApp:
     """The service: the gate, then predictions or else FastAPI's routes."""
-    services = Services(Settings())
-    gate, routes = Gate(services.settings), _routes(services)
+    services = Services(prepare_process())
+    gate, bodies, routes = Gate(services.settings), Bodies(services.settings), _routes(services)
     predict = predictions.Predictions(services)
+
+    def dispatch(call: Call, receive: Receive) -> Awaitable[None]:
+        if match := predictions.PATH.fullmatch(call.scope["path"]):
+            return predict(match[1], match[2], call, receive)
+        return routes(call.scope, receive, call.send)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await routes(scope, receive, send)
             return
+        call = Call(scope, send)
         try:
-            headers = dict(scope["headers"])
-            gate.admit(scope["path"], headers)
-            if b"content-length" not in headers:
-                receive = gate.limited(scope["path"], receive)
-            if match := predictions.PATH.fullmatch(scope["path"]):
-                await predict(match[1], match[2], scope, headers, receive, send)
+            gate.admit(call)
+            if bodies.is_trifle(call):
+                await dispatch(call, receive)
             else:
-                await routes(scope, receive, send)
+                with bodies.counting(call, receive) as counted:
+                    await dispatch(call, counted)
         except ClientDisconnect:
             pass
         except Exception as error:
-            await problem_response(error)(scope, receive, send)
+            reply = problem_response(error)
+            if not call.status:
+                await reply(scope, receive, call.send)
+        finally:
+            call.end()
 
     return app
 
@@ -56,6 +66,9 @@ def _routes(services: Services) -> ASGIApp:
         exit_with_parent()
         _on_stop_signal(services.stopping.set)
         gc.freeze()  # a full collection would otherwise walk every imported module's objects
+        threading.Thread(
+            target=services.models.watch, args=[services.stopping], daemon=True
+        ).start()
         if services.worker:
             services.worker.start()
         yield

@@ -1,7 +1,7 @@
 """Every setting. Each is read from the variable `FITSERVE_<NAME>`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -14,6 +14,9 @@ def _split(value: str | list[str]) -> list[str]:
     return [item.strip() for item in items if item.strip()]
 
 
+_Keys = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
 class Settings(BaseSettings):
     """How the service is set up."""
 
@@ -22,23 +25,37 @@ class Settings(BaseSettings):
     data_dir: Path = Path("fitserve-data")
     database_url: str | None = Field(default=None, repr=False)
     store_url: str | None = None
-    admin_keys: Annotated[list[str], NoDecode, BeforeValidator(_split)] = Field(
-        default=[], repr=False
-    )
+    admin_keys: _Keys = Field(default=[], repr=False)
+    predict_keys: _Keys = Field(default=[], repr=False)
     run_jobs: bool = True
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)
+    ] = "info"
 
     max_body_mb: PositiveFloat = 256
     max_upload_mb: PositiveFloat = 2048
+    max_buffered_mb: PositiveFloat = 1024
+    max_json_values: PositiveInt = 50_000_000
+    max_nesting: int = Field(default=40, ge=4, le=150)
+    max_estimators: PositiveInt = 2000
     max_cells: PositiveInt = 250_000_000
     max_reply_cells: PositiveInt = 20_000_000
     max_columns: PositiveInt = 2_000_000
     max_classes: PositiveInt = 1000
     max_grid: PositiveInt = 10_000
+    max_queue: PositiveInt = 1000
     job_slots: PositiveInt = 2
     job_seconds: PositiveFloat = 3600
     job_memory_mb: PositiveInt = 8192
     job_retention_days: PositiveFloat = 30
     model_cache_mb: PositiveFloat = 512
+    client_seconds: PositiveFloat = 30
+    sweep_seconds: PositiveFloat = 600
+
+    @property
+    def keys(self) -> list[str]:
+        """The keys of both kinds."""
+        return [*self.admin_keys, *self.predict_keys]
 
     @property
     def database(self) -> str:

@@ -1,5 +1,6 @@
 """Classical machine learning with scikit-learn's names, on NumPy, SciPy and Numba."""
 
+from core.archives.files import load, save
 from core.base.errors import (
     ConvergenceWarning,
     CoreError,
@@ -164,12 +165,14 @@ __all__ = [
     "get_scorer_names",
     "isotonic_regression",
     "l1_min_c",
+    "load",
     "make_pipeline",
     "mutual_info_classif",
     "mutual_info_regression",
     "prepare",
     "r_regression",
     "report_progress",
+    "save",
 ]
 
 _public = {name: globals()[name] for name in __all__}

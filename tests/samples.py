@@ -98,6 +98,42 @@ def every_estimator():
     return plain + [make() for make in _VARIANTS]
 
 
+def mixed_table(rows=120):
+    """Numbers with a gap, categories, dates, free text and flags, as records, and their labels."""
+    rng = np.random.default_rng(0)
+    y = np.arange(rows) % 3
+    words = ["red", "green", "blue", "large", "small", "round", "flat", "soft"]
+    records = [
+        {
+            "size": None if row == 3 else float(rng.normal(label)),
+            "port": "xyz"[(label + rng.integers(2)) % 3],
+            "day": str(np.datetime64("2020-01-01") + row),
+            "note": " ".join(rng.choice(words[label:], 6)),
+            "paid": bool(rng.integers(2)),
+        }
+        for row, label in enumerate(y)
+    ]
+    return records, y
+
+
+def table_estimators():
+    """An estimator of each kind that reads `mixed_table`."""
+    parts = [
+        ("hot", core.OneHotEncoder(drop="first", min_frequency=2), ["port", "paid"]),
+        ("codes", core.OrdinalEncoder(), ["port"]),
+        ("counts", core.CountVectorizer(), "note"),
+        ("weights", core.TfidfVectorizer(), "note"),
+        ("gaps", core.SimpleImputer(add_indicator=True), ["size"]),
+    ]
+    return [
+        core.TableEncoder(),
+        core.MixedNB(),
+        core.make_pipeline(core.ColumnTransformer(parts), core.LogisticRegression()),
+        core.prepare(core.CategoricalNB()),
+        core.prepare(core.GridSearchCV(core.SVC(), {"C": [1, 2]}, cv=core.KFold(2))),
+    ]
+
+
 def real_file(name):
     """The path of a real data file; the test is skipped where they are absent."""
     if not (REAL_DATA / name).exists():

@@ -1,6 +1,7 @@
 """A real `fitserve serve` on a loopback socket."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -8,6 +9,10 @@ import time
 from pathlib import Path
 
 import httpx
+import pytest
+
+from app.registry.store import Store
+from app.settings import Settings
 
 FITSERVE = Path(sys.executable).with_name("fitserve")
 
@@ -22,6 +27,20 @@ def environment(**settings):
     """This process's environment, with only the given FITSERVE_ settings."""
     kept = {key: value for key, value in os.environ.items() if not key.startswith("FITSERVE_")}
     return kept | {f"FITSERVE_{key.upper()}": str(value) for key, value in settings.items()}
+
+
+def run(*arguments, **settings):
+    """The result of a `fitserve` command."""
+    command, variables = [FITSERVE, *map(str, arguments)], environment(**settings)
+    return subprocess.run(
+        command, env=variables, capture_output=True, text=True, timeout=170, check=False
+    )
+
+
+def require(present, what):
+    """Skip a test that lacks something, except in CI, which has everything."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"this test needs {what}")
 
 
 def eventually(condition, seconds=90, pause=0.05):
@@ -82,16 +101,43 @@ class Server(httpx.Client):
     def log(self):
         return (self.folder / "log").read_text()
 
+    @property
+    def all_settings(self):
+        return {"data_dir": self.folder, **self.settings}
+
+    @property
+    def store(self):
+        return Store(Settings(**self.all_settings).store)
+
+    def assert_no_fault(self):
+        assert [line for line in self.log.splitlines() if "traceback" in line.lower()] == []
+
+    def kill(self):
+        """`kill -9` for the server and everything that it started."""
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
     def stored(self):
         """The key of every object in the store."""
         root = self.folder / "store"
-        return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()}
+        return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()} - {
+            "owner"
+        }
 
     def ok(self, method, path, status=200, **request):
         """The JSON of a reply that must have this status."""
         reply = self.request(method, path, **request)
         assert reply.status_code == status, reply.text
         return reply.json() if reply.content else None
+
+    def every(self, path):
+        """The items of all the pages of a list."""
+        page = self.ok("GET", path)
+        return page["items"] + (self.every(page["next"]) if page["next"] else [])
+
+    def metrics(self):
+        lines = (line for line in self.get("/metrics").text.splitlines() if line[0] != "#")
+        return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines)}
 
     def upload(self, content, **options):
         return self.ok("POST", "/v1/datasets", 201, content=content, params=options)

@@ -1,6 +1,10 @@
 """Data sets."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from contextvars import copy_context
 from typing import IO, Annotated
 
 import pyarrow as pa
@@ -8,7 +12,7 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
 from app.api.routing import Limit, Page, json_response, new_router, page
-from app.api.services import ServicesDep
+from app.api.services import Services, ServicesDep
 from app.registry.datasets import DatasetSummary, StoredDataset
 from app.tables.fields import Cell
 from app.tables.files import convert
@@ -20,6 +24,9 @@ from app.tables.sheets import ColumnInfo
 router = new_router("datasets")
 
 FILE = {"schema": {"type": "string", "format": "binary"}}
+FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": FILE}}}
+
+_READERS = ThreadPoolExecutor(2, "upload")  # reading one takes up to half a gigabyte
 
 
 class UploadOptions(FileOptions):
@@ -47,14 +54,16 @@ def _reply(dataset: StoredDataset, status: int) -> Response:
     return json_response({**dataset.summary.model_dump(mode="json"), "columns": columns}, status)
 
 
-@router.post(
-    "/datasets",
-    status_code=201,
-    response_model=Dataset,
-    openapi_extra={
-        "requestBody": {"required": True, "content": {"application/octet-stream": FILE}}
-    },
-)
+@asynccontextmanager
+async def received(request: Request, services: Services) -> AsyncIterator[IO[bytes]]:
+    """A request's body, in a scratch file."""
+    with services.store.scratch() as file:
+        async for part in request.stream():
+            file.write(part)
+        yield file
+
+
+@router.post("/datasets", status_code=201, response_model=Dataset, openapi_extra=FILE_BODY)
 async def upload_dataset(
     request: Request, options: Annotated[UploadOptions, Query()], services: ServicesDep
 ) -> Response:
@@ -69,10 +78,8 @@ async def upload_dataset(
         pa.default_memory_pool().release_unused()
         return reply
 
-    with scratch() as file:
-        async for part in request.stream():
-            file.write(part)
-        return await asyncio.to_thread(keep, file)
+    async with received(request, services) as file:
+        return await asyncio.wrap_future(_READERS.submit(copy_context().run, keep, file))
 
 
 @router.get("/datasets")

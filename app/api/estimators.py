@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 import core
 from app.api.routing import new_router
 from app.errors import NotFound
-from app.registry.cache import SERVED
+from app.registry.loading import SERVED
 from app.specs import SPECS
 from core.base.declaration import descriptions, fitted_names
 from core.base.table import shown

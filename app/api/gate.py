@@ -1,4 +1,4 @@
-"""What every request passes first: who may call, and how large a body may be."""
+"""Who may call what."""
 
 import hashlib
 import hmac
@@ -6,16 +6,20 @@ import ipaddress
 import re
 from functools import lru_cache
 
-from starlette.types import Message, Receive
-
-from app.errors import Forbidden, TooLarge, Unauthorized
-from app.settings import MEBIBYTE, Settings
-
-Headers = dict[bytes, bytes]
+from app.api.calls import Call
+from app.errors import Forbidden, Unauthorized
+from app.settings import Settings
 
 _OPEN = re.compile(r"/(health/(live|ready)|openapi\.json|docs|static-offline-docs/[\w.-]+)?")
+_PREDICTING = re.compile(
+    r"POST /v1/models/[^/]+/(predict|transform|inverse_transform)|GET /v1/models/[^/]+(/schema)?"
+)
+PREDICT_ONLY = (
+    "A predict key can only predict and transform inline data, and read a model's schema."
+)
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     """Whether a name or address can only mean this machine."""
     try:
@@ -34,43 +38,31 @@ class Gate:
 
     def __init__(self, settings: Settings) -> None:
         # Digests have one length, so a comparison's time says nothing about a key's.
-        self._digests = [hashlib.sha256(key.encode()).digest() for key in settings.admin_keys]
-        self._body = (settings.max_body_mb * MEBIBYTE, "MAX_BODY_MB")
-        self._upload = (settings.max_upload_mb * MEBIBYTE, "MAX_UPLOAD_MB")
+        self._keys = [
+            (hashlib.sha256(key.encode()).digest(), key in settings.admin_keys)
+            for key in settings.keys
+        ]
 
-    def admit(self, path: str, headers: Headers) -> None:
-        """Raise unless the request may go on."""
-        if not self._digests:
+    def admit(self, call: Call) -> None:
+        """Raise unless the request may go on, and note whether it is an admin's."""
+        scope, headers = call.scope, call.headers
+        if not self._keys:
             # Without a key, any web page in the user's browser could otherwise drive the service.
             host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
-            if not _names_loopback(host) or (origin and origin.partition(b"://")[2] != host):
+            local = is_loopback(scope["server"][0]) and _names_loopback(host)
+            if not local or (origin and origin.partition(b"://")[2] != host):
                 raise Forbidden(
                     "Other hosts and origins are served only with FITSERVE_ADMIN_KEYS set."
                 )
-        elif not self._has_key(headers) and not _OPEN.fullmatch(path):
-            raise Unauthorized("Send a valid key as 'Authorization: Bearer <key>'.")
-        self._require_within(path, int(headers.get(b"content-length", 0)))
-
-    def limited(self, path: str, receive: Receive) -> Receive:
-        """`receive` for a body that did not state its length."""
-        received = 0
-
-        async def counting() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            self._require_within(path, received)
-            return message
-
-        return counting
-
-    def _has_key(self, headers: Headers) -> bool:
+            call.is_admin = True
+            return
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        digest = hashlib.sha256(key.strip()).digest()
-        matches = [hmac.compare_digest(digest, own) for own in self._digests]
-        return scheme.lower() == b"bearer" and any(matches)
-
-    def _require_within(self, path: str, size: int) -> None:
-        limit, name = self._upload if path == "/v1/datasets" else self._body
-        if size > limit:
-            raise TooLarge(f"The body is larger than FITSERVE_{name}, {limit / MEBIBYTE:g}.")
+        digest = hashlib.sha256(key.strip() if scheme.lower() == b"bearer" else b"").digest()
+        found = [is_admin for own, is_admin in self._keys if hmac.compare_digest(digest, own)]
+        call.is_admin = any(found)
+        if call.is_admin or (found and _PREDICTING.fullmatch(f"{scope['method']} {scope['path']}")):
+            return
+        if not _OPEN.fullmatch(scope["path"]):
+            if found:
+                raise Forbidden(PREDICT_ONLY)
+            raise Unauthorized("Send a valid key as 'Authorization: Bearer <key>'.")

@@ -1,15 +1,19 @@
-"""Probes."""
+"""Probes and metrics."""
 
+from contextlib import suppress
 from typing import Literal
 
 import sqlalchemy as sa
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
 from app.api.routing import new_router
 from app.api.services import ServicesDep
+from app.errors import Unavailable
+from app.metrics import exposition
 from app.registry.schema import models
 
-router = new_router("health", "/health")
+router = new_router("health", "")
 
 
 class Health(BaseModel):
@@ -18,18 +22,30 @@ class Health(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-@router.get("/live")
+@router.get("/health/live")
 async def live() -> Health:
     """Whether the process answers."""
     return Health()
 
 
-@router.get("/ready")
+@router.get("/health/ready")
 def ready(services: ServicesDep) -> Health:
     """Whether the database, the store and this process's job worker are all working."""
+    if services.stopping.is_set():
+        raise Unavailable("The process is stopping.")
     with services.database.reading() as connection:
         connection.execute(sa.select(models).limit(1))
     services.store.check()
     if services.worker:
         services.worker.check()
     return Health()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(services: ServicesDep) -> PlainTextResponse:
+    """Counts and timings, as Prometheus reads them. The queue is left out if the
+    database is down."""
+    unfinished = {}
+    with suppress(Unavailable):
+        unfinished = services.jobs.depth()
+    return PlainTextResponse(exposition(unfinished), media_type="text/plain; version=0.0.4")

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from app.api.services import Services
 from app.errors import InvalidRequest
-from app.registry.cache import METHODS, Loaded
+from app.registry.loading import METHODS, Loaded
 from app.settings import Settings
 from app.specs import calibration_advice, label_text
 from app.tables.features import Features, Schema

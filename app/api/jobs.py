@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import pydantic_core
 from fastapi import Header, Query, Request, Response
 
+from app.api.datasets import FILE_BODY, received
 from app.api.problems import Problem
 from app.api.routing import Limit, ModelName, Page, json_response, new_router, page
 from app.api.services import Services, ServicesDep
@@ -39,7 +40,7 @@ IdempotencyKey = Annotated[
 
 
 class Job(JobRecord):
-    """A fit, a selection or an evaluation. Lists leave `result` out."""
+    """A fit, an import, a selection or an evaluation. Lists leave `result` out."""
 
     result: Version | SelectReply | Evaluation | None = None  # type: ignore[assignment]
     error: Problem | None = None  # type: ignore[assignment]
@@ -75,6 +76,26 @@ async def partial_fit(
 ) -> Response:
     """Add a batch of rows to a model, as a new version. Calls are applied one after another."""
     id = await _submit(services, "partial_fit", name, body, request, key)
+    return await _outcome(services, id, wait, 201)
+
+
+@router.post(
+    "/models/{name}/import",
+    status_code=201,
+    response_model=Version,
+    responses=_STILL_GOING,
+    openapi_extra=FILE_BODY,
+)
+async def import_model(
+    name: ModelName,
+    request: Request,
+    services: ServicesDep,
+    wait: Wait = 30,
+    key: IdempotencyKey = None,
+) -> Response:
+    """Add an exported archive, the body's bytes, as a new version of a model."""
+    async with received(request, services) as file:
+        id = await asyncio.to_thread(services.jobs.submit_archive, name, file, key)
     return await _outcome(services, id, wait, 201)
 
 
@@ -175,8 +196,10 @@ async def _outcome(services: Services, id: str, wait: float, status: int) -> Res
 
 def _fetch(services: Services, id: str) -> JobRecord:
     job = services.jobs.get(id)
-    if job.status == "succeeded":  # perhaps in another process; the caller will ask for it next
-        services.models.changed()
+    if (
+        job.status == "succeeded" and job.model
+    ):  # perhaps elsewhere; the caller will ask for it next
+        services.models.changed(job.model)
     return job
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 import core
 from app import specs
+from app.api.calls import CallDep
 from app.api.routing import (
     LARGEST_VERSION,
     AliasName,
@@ -25,10 +26,11 @@ from app.errors import NotFound
 from app.registry.models import Alias
 from app.registry.versions import Ref, Version, VersionSummary
 from app.settings import Settings
+from app.tables.fields import Label
 from app.tables.limits import require_reply_fits
 from app.tables.replies import jsonable
 from core.base.declaration import fitted_names
-from core.base.table import listed, shown
+from core.base.table import Kind, listed, shown
 
 router = new_router("models")
 
@@ -41,6 +43,16 @@ class AliasTarget(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     version: int = Field(ge=1, le=LARGEST_VERSION, strict=True)
+
+
+class ModelSchema(BaseModel):
+    """What a caller must know to ask a version."""
+
+    model: str
+    version: int
+    columns: list[str]
+    column_types: list[Kind]
+    classes: list[Label] | None
 
 
 class Attribute(BaseModel):
@@ -57,10 +69,18 @@ def list_models(
     return page(request, services.models.newest(after, limit + 1), limit, lambda item: item.model)
 
 
-@router.get("/models/{ref}")
-def get_model(ref: ModelRef, services: ServicesDep) -> Version:
-    """Describe a version."""
-    return services.models.get(Ref.parse(ref))[0]
+@router.get("/models/{ref}", response_model=Version)
+def get_model(ref: ModelRef, services: ServicesDep, call: CallDep) -> Version | Response:
+    """Describe a version. A predict key gets only its schema."""
+    if not call.is_admin:
+        return json_response(get_schema(ref, services).model_dump())
+    return services.models.get(Ref.parse(ref)).version
+
+
+@router.get("/models/{ref}/schema")
+def get_schema(ref: ModelRef, services: ServicesDep) -> ModelSchema:
+    """See the columns that a version takes, and the classes that it gives."""
+    return ModelSchema(**dict(services.models.get(Ref.parse(ref)).version))
 
 
 @router.get("/models/{name}/versions")

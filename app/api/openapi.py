@@ -6,10 +6,12 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from app.api import datasets, estimators, health, jobs, models, predictions, scoring
+from app.api import archives, datasets, estimators, health, jobs, models, predictions, scoring
 from app.api.problems import MEDIA_TYPE, Problem
 
-ROUTERS = [module.router for module in (estimators, datasets, jobs, scoring, models, health)]
+ROUTERS = [
+    module.router for module in (estimators, datasets, jobs, scoring, models, archives, health)
+]
 
 
 @cache
@@ -30,6 +32,6 @@ def document() -> dict[str, Any]:
     spec["security"] = [{"key": []}, {}]
     for operations in spec["paths"].values():
         for operation in operations.values():
-            content = operation["responses"]["default"]["content"]
-            content[MEDIA_TYPE] = content.pop("application/json")
+            schema = {"$ref": "#/components/schemas/Problem"}
+            operation["responses"]["default"]["content"] = {MEDIA_TYPE: {"schema": schema}}
     return spec

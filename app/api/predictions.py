@@ -15,11 +15,12 @@ from pydantic import Field
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
+from starlette.types import Receive
 
 from app.api.batching import Batcher
+from app.api.calls import Call
 from app.api.datasets import FILE
-from app.api.gate import Headers
+from app.api.gate import PREDICT_ONLY
 from app.api.inference import (
     Extra,
     PredictReply,
@@ -34,6 +35,7 @@ from app.api.inference import (
 )
 from app.api.routing import ModelRef, new_router, parse_json
 from app.api.services import Services
+from app.errors import Forbidden
 from app.tables.features import Schema
 from app.tables.fields import DataFields
 from app.tables.files import read_body
@@ -64,20 +66,23 @@ class Predictions:
         self._services, self._batcher = services, Batcher()
         self._threads = ThreadPoolExecutor(thread_count() + 1, thread_name_prefix="predict")
 
-    async def __call__(
-        self, ref: str, action: str, scope: Scope, headers: Headers, receive: Receive, send: Send
-    ) -> None:
+    async def __call__(self, ref: str, action: str, call: Call, receive: Receive) -> None:
+        scope, headers, call.route = call.scope, call.headers, action
         if scope["method"] != "POST":
             raise HTTPException(405, headers={"Allow": "POST"})
         settings, body = self._services.settings, await _read_body(receive)
         loaded = await self._services.cache.get(ref)
+        call.model = loaded.name
         schema = input_schema(loaded, action)
         sent, wanted = _media_types(headers.get(b"content-type"), headers.get(b"accept"))
         query = _options(scope["query_string"])
 
-        fields = _fields(body, action) if sent == JSON and len(body) <= _SMALL_BODY else None
+        fields = (
+            self._fields(body, action, call) if sent == JSON and len(body) <= _SMALL_BODY else None
+        )
         if fields and type(fields.X) is list and len(fields.X) * loaded.size <= _SMALL_WORK:
             question = self._from_fields(fields, query, schema)
+            call.rows = len(fields.X)
             if action == "predict" and not question.include and not schema.mixed:
                 X = question.features.for_model(loaded.accepts, schema, settings)
                 found, notices = await self._batcher.predict(loaded.methods[action], X)
@@ -90,9 +95,12 @@ class Predictions:
 
             def answer_large() -> bytes:
                 if sent == JSON:
-                    question = self._from_fields(fields or _fields(body, action), query, schema)
+                    question = self._from_fields(
+                        fields or self._fields(body, action, call), query, schema
+                    )
                 else:
                     question = self._from_table(body, sent, query, schema)
+                call.rows = question.features.values.shape[0]
                 return answer(loaded, action, question, wanted, settings)
 
             content = await asyncio.get_running_loop().run_in_executor(self._threads, answer_large)
@@ -100,8 +108,15 @@ class Predictions:
         head = [(b"content-type", wanted.encode()), (b"content-length", b"%d" % len(content))]
         if wanted != JSON:
             head.append((b"fitserve-model", f"{loaded.name}@{loaded.version}".encode()))
-        await send({"type": "http.response.start", "status": 200, "headers": head})
-        await send({"type": "http.response.body", "body": content})
+        await call.send({"type": "http.response.start", "status": 200, "headers": head})
+        await call.send({"type": "http.response.body", "body": content})
+
+    def _fields(self, body: bytes, action: str, call: Call) -> DataFields:
+        request = PredictRequest if action == "predict" else TransformRequest
+        fields = request.model_validate(parse_json(body, self._services.settings))
+        if fields.dataset is not None and not call.is_admin:
+            raise Forbidden(PREDICT_ONLY)
+        return fields
 
     def _from_fields(self, fields: DataFields, query: TableOptions, schema: Schema) -> Question:
         include = [*(getattr(fields, "include", None) or ()), *query.include]
@@ -129,12 +144,6 @@ async def _read_body(receive: Receive) -> bytes:
         chunks.append(message.get("body", b""))
         if not message.get("more_body"):
             return b"".join(chunks)
-
-
-def _fields(body: bytes, action: str) -> DataFields:
-    return (PredictRequest if action == "predict" else TransformRequest).model_validate(
-        parse_json(body)
-    )
 
 
 @lru_cache(maxsize=64)

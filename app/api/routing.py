@@ -8,8 +8,10 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
-from app.errors import InvalidRequest
+from app.errors import InvalidRequest, TooLarge
 from app.registry.versions import ALIAS, NAME
+from app.settings import Settings
+from app.tables.limits import require_json_within, require_within
 from app.tables.replies import JSON, to_json
 
 T = TypeVar("T")
@@ -24,12 +26,35 @@ AliasName = Annotated[str, Path(pattern=f"^{ALIAS}$")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
-def parse_json(body: bytes) -> Any:
+def parse_json(body: bytes, settings: Settings) -> Any:
     """A body's document. NaN and Infinity are read, so that they can be refused by their place."""
+    require_json_within(settings, body)
     try:
         return from_json(body.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
+        if "recursion limit" in str(error):
+            raise _too_deep(settings) from None
         raise InvalidRequest(f"The body is not valid JSON: {error}.") from None
+
+
+def _require_simple(document: Any, settings: Settings) -> None:
+    """Refuse a spec that is too deep or has too many parts, before anything is built from it."""
+    fields = document.items() if isinstance(document, dict) else ()
+    level, parts = [value for key, value in fields if key in ("estimator", "selector")], 0
+    for _ in range(settings.max_nesting):
+        parts += sum(type(value) is dict and "type" in value for value in level)
+        require_within(settings, "max_estimators", parts, "The number of estimators")
+        nested = (v.values() if type(v) is dict else v for v in level if type(v) in (dict, list))
+        level = [item for items in nested for item in items if type(item) in (dict, list)]
+    if level:
+        raise _too_deep(settings)
+
+
+def _too_deep(settings: Settings) -> TooLarge:
+    return TooLarge(
+        "The request has more levels of lists and objects than FITSERVE_MAX_NESTING, "
+        f"{settings.max_nesting}."
+    )
 
 
 def json_response(document: Any, status: int = 200) -> Response:
@@ -53,7 +78,9 @@ class _JsonRoute(APIRoute):
         async def handle_json(original: Request) -> Response:
             headers = [(b"content-type", JSON.encode()), *original.scope["headers"]]
             request = _JsonRequest({**original.scope, "headers": headers}, original.receive)
-            request.document = parse_json(await request.body())
+            settings = request.app.state.services.settings
+            request.document = parse_json(await request.body(), settings)
+            _require_simple(request.document, settings)
             return await handle(request)
 
         return handle_json if self.body_field else handle

@@ -8,11 +8,12 @@ from fastapi import Response
 from pydantic import BaseModel, Field
 
 import core
+from app.api.calls import CallDep
 from app.api.inference import read_sample, require_method
 from app.api.routing import ModelRef, json_response, new_router
 from app.api.services import Services, ServicesDep
 from app.errors import InvalidData, InvalidRequest
-from app.registry.cache import Loaded
+from app.registry.loading import Loaded
 from app.tables.fields import DataFields, Label
 from app.tables.limits import require_within
 from app.tables.replies import jsonable
@@ -48,11 +49,15 @@ class ScoreReply(BaseModel):
 
 
 @router.post("/models/{ref}/score", response_model=ScoreReply)
-async def score(ref: ModelRef, body: ScoreRequest, services: ServicesDep) -> Response:
+async def score(
+    ref: ModelRef, body: ScoreRequest, services: ServicesDep, call: CallDep
+) -> Response:
     """Score a model on rows whose targets are known."""
     loaded = await services.cache.get(ref)
+    call.model = loaded.name
     with collect_notices() as notices:
         reply = await asyncio.to_thread(_score, loaded, body, services)
+    call.rows = reply["rows"]
     return json_response(reply | {"warnings": notices} if notices else reply)
 
 

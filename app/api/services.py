@@ -13,6 +13,7 @@ from app.registry.cache import ModelCache
 from app.registry.database import Database
 from app.registry.datasets import Datasets
 from app.registry.models import Models
+from app.registry.objects import Objects
 from app.registry.store import Store
 from app.settings import MEBIBYTE, Settings
 
@@ -22,21 +23,33 @@ class Services:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.database, self.store = (
-            Database(settings.database),
+            open_database(settings),
             Store(settings.store, settings.data_dir),
         )
-        with FileLock(settings.data_dir / "migration.lock"):
-            self.database.migrate()
-            DBOS.migrate(settings.database)
-        self.datasets = Datasets(self.database, self.store)
-        self.models = Models(self.database, self.store)
+        objects = Objects(self.database, self.store, settings.sweep_seconds)
+        self.datasets = Datasets(self.database, objects)
+        self.models = Models(self.database, objects)
         self.cache = ModelCache(self.models, self.store, settings.model_cache_mb * MEBIBYTE)
-        self.jobs = JobQueue(self.database, self.store, self.datasets, self.models, settings)
+        self.jobs = JobQueue(
+            self.database, self.store, objects, self.datasets, self.models, settings
+        )
         self.stopping = threading.Event()
         """Set as soon as the process is told to stop."""
-        self.worker = Worker(self.jobs, settings, self.stopping) if settings.run_jobs else None
+        self.worker = (
+            Worker(self.jobs, objects, settings, self.stopping) if settings.run_jobs else None
+        )
+
+
+def open_database(settings: Settings) -> Database:
+    """The database, with its tables brought up to date."""
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    database = Database(settings.database)
+    with FileLock(settings.data_dir / "migration.lock"):
+        with database.writing() as connection:
+            database.migrate(connection)
+        DBOS.migrate(settings.database)
+    return database
 
 
 async def _services(request: Request) -> Services:

@@ -16,8 +16,11 @@ from typing import Any
 from pebble import ProcessExpired, ProcessPool
 
 import core
+from app import logs
 from app.errors import TooLarge, Unavailable
-from app.jobs import tasks
+from app.jobs import tasks, warming
+from app.jobs.outcomes import Outcome, Task
+from app.process import exit_with_parent
 from app.settings import MEBIBYTE, Settings
 
 _PROGRESS_SECONDS = 0.25
@@ -42,7 +45,7 @@ class _Slot:
                 raise Unavailable("The worker is stopping.")
             if self._pool is None or not self._pool.active:
                 self._end_child()
-                start = (self.progress, self._settings.job_memory_mb)
+                start = (self.progress, self._settings)
                 self._pool = ProcessPool(
                     1, initializer=_start_child, initargs=start, context=self._context
                 )
@@ -74,14 +77,12 @@ class Pool:
         It goes an estimator at a time, and stands aside for jobs.
         """
         with suppress(Unavailable):
-            for name, slot in itertools.product(tasks.WARMED, self._slots):
+            for name, slot in itertools.product(warming.WARMED, self._slots):
                 while slot not in self._idle:
                     time.sleep(_PROGRESS_SECONDS)
-                slot.schedule(tasks.warm_up, name).exception()
+                slot.schedule(warming.warm_up, name).exception()
 
-    async def run(
-        self, task: tasks.Task, report: Callable[[float], Awaitable[None]]
-    ) -> tasks.Outcome:
+    async def run(self, task: Task, report: Callable[[float], Awaitable[None]]) -> Outcome:
         """Run a task. If `report` raises, or this is cancelled, the child is ended."""
         async with self._vacancy:
             slot = self._idle.pop()
@@ -96,11 +97,11 @@ class Pool:
             slot.close()
 
     async def _run_in(
-        self, slot: _Slot, task: tasks.Task, report: Callable[[float], Awaitable[None]]
-    ) -> tasks.Outcome:
+        self, slot: _Slot, task: Task, report: Callable[[float], Awaitable[None]]
+    ) -> Outcome:
         settings, slot.progress.value = self._settings, 0.0
         scheduled = await asyncio.to_thread(slot.schedule, _run_task, task, settings)
-        future: asyncio.Future[tasks.Outcome] = asyncio.wrap_future(scheduled)
+        future: asyncio.Future[Outcome] = asyncio.wrap_future(scheduled)
         try:
             while not (await asyncio.wait([future], timeout=_PROGRESS_SECONDS))[0]:
                 await report(slot.progress.value)
@@ -119,20 +120,10 @@ class Pool:
             future.cancel()
 
 
-def exit_with_parent() -> None:
-    """In a child process, end as soon as the parent does, even by `kill -9`."""
-    if parent := multiprocessing.parent_process():
-
-        def watch() -> None:
-            parent.join()
-            os._exit(1)
-
-        threading.Thread(target=watch, daemon=True).start()
-
-
-def _start_child(progress: Any, memory_mb: int) -> None:
+def _start_child(progress: Any, settings: Settings) -> None:
     global _progress
-    _progress = progress
+    _progress, memory_mb = progress, settings.job_memory_mb
+    logs.configure(settings)
     os.nice(19)
     exit_with_parent()
     if sys.platform == "linux":  # elsewhere the limit does not cover mapped memory
@@ -141,7 +132,7 @@ def _start_child(progress: Any, memory_mb: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
-def _run_task(task: tasks.Task, settings: Settings) -> tasks.Outcome:
+def _run_task(task: Task, settings: Settings) -> Outcome:
     def note(fraction: float) -> None:
         _progress.value = max(_progress.value, min(fraction, 0.99))
 

@@ -1,23 +1,26 @@
 """The record of each job, from its submission to its deletion."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import sqlalchemy as sa
 from dbos import DBOSClient
 from pydantic import BaseModel
 
+from app import logs
 from app.errors import Conflict, KeyReused, NotFound, ServiceError, Unavailable
 from app.jobs.online import base_of
+from app.jobs.outcomes import Outcome, Task
 from app.jobs.requests import JobKind, JobRequest
-from app.jobs.tasks import Outcome, Task, artefact_key, request_key
 from app.jobs.training import set_up
 from app.registry.database import Database, new_id
 from app.registry.datasets import Datasets, no_such_dataset
 from app.registry.models import Models, find
-from app.registry.schema import UNFINISHED, datasets, jobs, versions
+from app.registry.objects import Objects, artefact_key, request_key
+from app.registry.schema import UNFINISHED, datasets, jobs
 from app.registry.store import Store, checksum
 from app.registry.versions import Ref, Stored
 from app.settings import Settings
@@ -27,6 +30,7 @@ APPLICATION, QUEUE, WORKFLOW = "fitserve", "jobs", "job"
 WORKFLOW_VERSION = "1"
 """Pinned, so that an upgraded worker takes up the jobs that an older one left."""
 
+_log = logging.getLogger(__name__)
 _MOST_ATTEMPTS = 5
 
 
@@ -51,12 +55,13 @@ class JobQueue:
         self,
         database: Database,
         store: Store,
+        objects: Objects,
         datasets: Datasets,
         models: Models,
         settings: Settings,
     ) -> None:
         self._database, self._store, self._settings = database, store, settings
-        self._datasets, self._models = datasets, models
+        self._objects, self._datasets, self._models = objects, datasets, models
         self.client = DBOSClient(
             system_database_url=settings.database,
             application_name=APPLICATION,
@@ -70,9 +75,8 @@ class JobQueue:
     ) -> str:
         """Check a request and queue it; return the job's id, or that of the key's first job."""
         own = {"kind": kind, "model": model, "request_sha256": checksum(body)}
-        with self._database.reading() as connection:
-            if earlier := _earlier(connection, key, own):
-                return earlier
+        if earlier := self._admit(key, own):
+            return earlier
         dataset = None if request.dataset is None else self._datasets.get(request.dataset)
         online = request.model_dump(include={"from_version", "keep"})
         base = base_of(self._models, str(model), online["from_version"]) if online else None
@@ -86,41 +90,18 @@ class JobQueue:
                 self._settings,
                 check_only=True,
             )
+        return self._add(body, key, own, dataset=request.dataset, **online)
 
-        id = new_id()
-        self._store.put(request_key(id), body)
-        with self._store.undoing(request_key(id)), self._database.writing() as connection:
-            if earlier := _earlier(connection, key, own):
-                self._store.delete(request_key(id))
-                return earlier
-            still_there = sa.select(datasets.c.id).filter_by(id=request.dataset)
-            if request.dataset and not connection.scalar(still_there):
-                raise no_such_dataset(request.dataset)
-            connection.execute(
-                jobs.insert().values(
-                    id=id,
-                    dataset=request.dataset,
-                    status="queued",
-                    progress=0,
-                    attempts=0,
-                    idempotency_key=key,
-                    created_at=time.time(),
-                    **own,
-                    **online,
-                )
-            )
-            self.client.enqueue_in_transaction(
-                connection,
-                {
-                    "workflow_name": WORKFLOW,
-                    "queue_name": QUEUE,
-                    "workflow_id": id,
-                    "app_version": WORKFLOW_VERSION,
-                },
-                id,
-            )
-        self.wake()
-        return id
+    def submit_archive(self, model: str, file: IO[bytes], key: str | None) -> str:
+        """Queue the import of an archive."""
+        own = {"kind": "import", "model": model, "request_sha256": checksum(file)}
+        return self._admit(key, own) or self._add(file, key, own)
+
+    def depth(self) -> dict[str, int]:
+        """How many jobs are queued, and how many running."""
+        counts = sa.select(jobs.c.status, sa.func.count()).where(UNFINISHED).group_by(jobs.c.status)
+        with self._database.reading() as connection:
+            return {"queued": 0, "running": 0} | dict(connection.execute(counts).all())
 
     def get(self, id: str) -> JobRecord:
         """A job by its id."""
@@ -180,7 +161,7 @@ class JobQueue:
         if row.attempts > _MOST_ATTEMPTS:
             raise Unavailable(f"The job was interrupted {_MOST_ATTEMPTS} times, and is given up.")
         dataset = self._datasets.get(row.dataset) if row.dataset else None
-        return Task(id, row.kind, row.model, row.request_sha256, dataset)
+        return Task(id, row.attempts, row.kind, row.model, row.request_sha256, dataset)
 
     def ahead_of(self, task: Task) -> Sequence[str]:
         """The unfinished jobs on the same model that came earlier."""
@@ -210,7 +191,7 @@ class JobQueue:
         and must run again.
         """
         pruned: Sequence[str] = ()
-        with self._models.changing() as connection:
+        with self._models.changing(task.model) as connection:
             job = connection.execute(
                 sa.select(jobs).where(UNFINISHED, jobs.c.id == task.id)
             ).first()
@@ -229,8 +210,8 @@ class JobQueue:
             connection.execute(jobs.update().filter_by(id=task.id).values(result=document))
             if job.keep:
                 pruned = self._models.prune(connection, job.model, job.keep)
-        for artefact in pruned:
-            self._store.delete(artefact)
+        self._objects.release(pruned)
+        _log.info("Job succeeded", extra=logs.fields(job=task.id))
         return True
 
     def fail(self, id: str, error: ServiceError) -> None:
@@ -244,18 +225,74 @@ class JobQueue:
                 error={"code": error.code, "detail": str(error)},
                 **freed,
             )
+        _log.info("Job failed", extra=logs.fields(job=id, code=error.code))
 
     def tidy(self, id: str) -> None:
         """If a job has ended, delete its request, and its artefact unless a version holds it."""
+        artefacts = (artefact_key(id, attempt + 1) for attempt in range(_MOST_ATTEMPTS))
+        self._objects.release([request_key(id), *artefacts])
+
+    def _admit(self, key: str | None, own: dict[str, Any]) -> str | None:
         with self._database.reading() as connection:
-            if connection.scalar(sa.select(jobs.c.id).where(UNFINISHED, jobs.c.id == id)):
-                return
-            published = connection.scalar(
-                sa.select(versions.c.model).filter_by(artefact=artefact_key(id))
+            return self._earlier_or_room(connection, key, own)
+
+    def _earlier_or_room(
+        self, connection: sa.Connection, key: str | None, own: dict[str, Any]
+    ) -> str | None:
+        """The key's first job. If there is none, raises unless the queue has room for one more."""
+        if earlier := _earlier(connection, key, own):
+            return earlier
+        waiting = connection.execute(sa.select(sa.func.count()).where(UNFINISHED)).scalar_one()
+        if waiting >= self._settings.max_queue:
+            raise Unavailable(
+                f"The queue is full: FITSERVE_MAX_QUEUE is {self._settings.max_queue}. Try again."
             )
-        self._store.delete(request_key(id))
-        if not published:
-            self._store.delete(artefact_key(id))
+        return None
+
+    def _add(
+        self, body: bytes | IO[bytes], key: str | None, own: dict[str, Any], **columns: Any
+    ) -> str:
+        id, dataset = new_id(), columns.get("dataset")
+        with self._objects.adding(request_key(id), body) as (connection, _):
+            if not (earlier := self._earlier_or_room(connection, key, own)):
+                if dataset and not connection.scalar(
+                    sa.select(datasets.c.id).filter_by(id=dataset)
+                ):
+                    raise no_such_dataset(dataset)
+                fresh = {
+                    "status": "queued",
+                    "progress": 0,
+                    "attempts": 0,
+                    "created_at": time.time(),
+                }
+                connection.execute(
+                    jobs.insert().values(id=id, idempotency_key=key, **fresh, **own, **columns)
+                )
+                self._enqueue(connection, id)
+        if earlier:
+            self._objects.release([request_key(id)])
+            return earlier
+        self.wake()
+        _log.info("Job queued", extra=logs.fields(job=id, kind=own["kind"], model=own["model"]))
+        return id
+
+    def _enqueue(self, connection: sa.Connection, id: str) -> None:
+        self.client.enqueue_in_transaction(
+            connection,
+            {
+                "workflow_name": WORKFLOW,
+                "queue_name": QUEUE,
+                "workflow_id": id,
+                "app_version": WORKFLOW_VERSION,
+            },
+            id,
+        )
+
+    def revive(self) -> None:
+        """Give a workflow to each unfinished job that has none, as after a restore."""
+        with self._database.writing() as connection:
+            for id in connection.scalars(sa.select(jobs.c.id).where(UNFINISHED)).all():
+                self._enqueue(connection, id)
 
     def _is_being_made(self, model: str, base: Stored | None) -> bool:
         making = sa.select(jobs.c.id).where(UNFINISHED, jobs.c.model == model)

@@ -9,7 +9,7 @@ from app.specs import EstimatorSpec, FoldsSpec
 from app.tables.fields import DataFields, Label
 from core.metrics.scorers import ScorerName
 
-JobKind = Literal["fit", "partial_fit", "select", "evaluate"]
+JobKind = Literal["fit", "partial_fit", "select", "evaluate", "import"]
 
 
 class _Training(DataFields):

@@ -1,73 +1,39 @@
 """What a child process does for a job. It reads and writes the store, never the database."""
 
-import io
 import time
 import warnings
-from contextlib import suppress
-from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any, NamedTuple
 
-import joblib
-import numpy as np
 from pydantic_core import from_json
 
 import core
 from app.errors import as_service_error
 from app.jobs.evaluation import evaluate
+from app.jobs.importing import import_archive
+from app.jobs.outcomes import Outcome, Task, store_draft
 from app.jobs.preparation import audit, preparation_of
 from app.jobs.requests import REQUESTS
 from app.jobs.selection import report
 from app.jobs.training import Training, set_up
-from app.registry.cache import warm
-from app.registry.datasets import StoredDataset
 from app.registry.evaluations import Evaluation
+from app.registry.loading import warm
+from app.registry.objects import request_key
 from app.registry.store import Store
-from app.registry.versions import Draft, FitRecord, Stored
+from app.registry.versions import Draft
 from app.settings import Settings
 from app.tables.limits import require_within
 from core.base import progress
-from core.base.declaration import REQUIRED, parameters
 from core.base.nested import fit_arguments
-from core.numerics.dual import WHOLE_SIZE
 
 _LIBRARY_VERSION = version("fitserve")
 _MOST_WARNINGS = 50
 
 
-class Task(NamedTuple):
-    """A job, as a child gets it."""
-
-    id: str
-    kind: str
-    model: str | None
-    request_sha256: str
-    dataset: StoredDataset | None
-    base: Stored | None = None
-    """The version that a `partial_fit` continues."""
-
-
-class Outcome(NamedTuple):
-    """What is left for the parent to publish."""
-
-    draft: Draft | None
-    reply: dict[str, Any] | None
-    """What the job answers, unless that is the version."""
-
-
-def request_key(job: str) -> str:
-    """Where a job's request is kept until it ends."""
-    return f"requests/{job}.json"
-
-
-def artefact_key(job: str) -> str:
-    """Where a job's model goes. A second attempt overwrites the first's."""
-    return f"models/{job}.joblib"
-
-
 def run(task: Task, settings: Settings) -> Outcome:
     """Fit, and store the artefact if the job names a model."""
     store = Store(settings.store, settings.data_dir)
+    if task.kind == "import":
+        return import_archive(task, store, settings)
     base = task.base.version if task.base else None
     request = REQUESTS[task.kind].model_validate(
         from_json(store.get(request_key(task.id), task.request_sha256))
@@ -107,26 +73,6 @@ def run(task: Task, settings: Settings) -> Outcome:
     )
 
 
-WARMED = sorted(
-    (
-        name
-        for name, cls in core.ESTIMATORS.items()
-        if all(p.default is not REQUIRED for p in parameters(cls))
-    ),
-    key=lambda name: name not in ("SVC", "StandardScaler"),
-)
-"""The estimators that can be fitted as they come, the most used first."""
-
-
-def warm_up(name: str) -> None:
-    """Compile, or load from the cache, the code that an estimator's jobs and predictions run."""
-    model = core.ESTIMATORS[name]()
-    rows = np.random.default_rng(0).random((WHOLE_SIZE + 1, 1 if model.accepts.vector else 2))
-    rows = (rows * 3).round() if model.accepts.whole else rows
-    with warnings.catch_warnings(action="ignore"), suppress(core.CoreError):
-        warm(model.fit(rows, (rows[:, 0] > 0.5).astype(int)), rows)
-
-
 def _notes(caught: list[warnings.WarningMessage]) -> list[str]:
     notes = {str(w.message): None for w in caught if issubclass(w.category, UserWarning)}
     return list(notes)[:_MOST_WARNINGS]
@@ -153,10 +99,12 @@ def _save(
     store: Store,
 ) -> Draft:
     warm(training.estimator)  # whatever is still to be compiled is compiled here, not in the API
-    file = io.BytesIO()
-    joblib.dump(training.estimator, file)
     classes = getattr(training.estimator, "classes_", training.classes)
-    record = FitRecord(
+    return store_draft(
+        task,
+        training.estimator,
+        training.inputs,
+        store,
         estimator=training.spec.model_dump(exclude_unset=True, warnings=False),
         classes=None if classes is None else classes.tolist(),
         evaluation=evaluation,
@@ -167,8 +115,4 @@ def _save(
         data_sha256=task.dataset.summary.sha256 if task.dataset else task.request_sha256,
         library_version=_LIBRARY_VERSION,
         fit_seconds=seconds,
-        artefact_bytes=file.tell(),
-        artefact_sha256=store.put(artefact_key(task.id), file.getvalue()),
-        created_at=datetime.now(UTC),
     )
-    return Draft(artefact_key(task.id), record, training.inputs)

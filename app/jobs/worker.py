@@ -13,24 +13,27 @@ from dbos import DBOS
 from filelock import FileLock, Timeout
 
 from app.errors import ServiceError, Unavailable
+from app.jobs.outcomes import Task
 from app.jobs.pool import Pool
 from app.jobs.queue import APPLICATION, QUEUE, WORKFLOW, WORKFLOW_VERSION, JobQueue
-from app.jobs.tasks import Task
+from app.registry.objects import Objects
 from app.settings import Settings
 
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
-_PRUNE_SECONDS = 3600
 
 
 class Worker:
     """DBOS recovers only the jobs of its own executor id. So a data folder has one worker at a
     time, under a file lock and with a lasting id, and any other stands by."""
 
-    def __init__(self, queue: JobQueue, settings: Settings, stopping: threading.Event) -> None:
+    def __init__(
+        self, queue: JobQueue, objects: Objects, settings: Settings, stopping: threading.Event
+    ) -> None:
         self._queue, self._settings, self._stopping = queue, settings, stopping
+        self._objects = objects
         self._thread = threading.Thread(target=self._serve, name="worker", daemon=True)
         self._ends: dict[str, asyncio.Event] = {}
 
@@ -91,8 +94,9 @@ class Worker:
             self._queue.wake = partial(DBOS.wake_queue, QUEUE)
             self._queue.wake()
             while not self._stopping.is_set():
-                _log_failure(self._queue.prune)
-                self._stopping.wait(_PRUNE_SECONDS)
+                for chore in (self._queue.revive, self._queue.prune, self._objects.sweep):
+                    _log_failure(chore)
+                self._stopping.wait(self._settings.sweep_seconds)
         finally:
             self._queue.wake = lambda: None
             DBOS.destroy(destroy_registry=True)

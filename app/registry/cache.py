@@ -1,173 +1,105 @@
 """Loaded models, so that a prediction touches neither the database nor the store."""
 
 import asyncio
-import time
-from collections import OrderedDict
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections import OrderedDict, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
-import numpy as np
-
-import core
-from app.errors import Unavailable
+from app import metrics
+from app.errors import NotFound, Unavailable
+from app.registry.loading import Loaded, load
 from app.registry.models import Models
 from app.registry.store import Store
 from app.registry.versions import Ref
-from app.tables.features import Schema
-from core.base.inputs import Accepts
-from core.base.notices import collect_notices
-
-METHODS = {
-    "predictions": "predict",
-    "probabilities": "predict_proba",
-    "log_probabilities": "predict_log_proba",
-    "joint_log_probabilities": "predict_joint_log_proba",
-    "decision_scores": "decision_function",
-    "sample_scores": "score_samples",
-}
-"""The estimator's method behind each field of a prediction."""
-SERVED = (*METHODS.values(), "transform", "inverse_transform")
-
-# A reference is looked up again in the background when half a second old, and is not trusted
-# beyond a second: that is how soon a change by another process shows.
-_REFRESH, _EXPIRY = 0.5, 1.0
-
-
-class Loaded(NamedTuple):
-    """A version, ready to answer."""
-
-    name: str
-    version: int
-    estimator: Any
-    methods: dict[str, Callable[[Any], Any]]
-    accepts: Accepts
-    inputs: Schema
-    outputs: Schema | None
-    """A transformer's output columns."""
-    classes: list[Any] | None
-    targets: int
-    """The values in one row's prediction."""
-    spec: dict[str, Any]
-    size: int
-    """The artefact's bytes: a measure both of its memory and of the work for one row."""
 
 
 class _Resolved(NamedTuple):
     key: Ref
     epoch: object
-    time: float
 
 
 class ModelCache:
-    """Holds the most recently used models. It belongs to the event loop."""
+    """Holds the most recently used models. It belongs to the event loop.
+
+    A reference is trusted until its name's epoch changes, so loaded models go on answering while
+    the database is down.
+    """
 
     def __init__(self, models: Models, store: Store, capacity: float) -> None:
         self._models, self._store, self._capacity = models, store, capacity
         self._loaded: OrderedDict[Ref, Loaded] = OrderedDict()
+        self._bytes = 0
         self._resolved: dict[str, _Resolved] = {}
+        self._references: defaultdict[Ref, set[str]] = defaultdict(set)
         self._lookups: dict[tuple[str, object], asyncio.Task[Loaded]] = {}
+        # Threads of its own, so that a prediction never waits behind uploads and submissions.
+        self._threads = ThreadPoolExecutor(4, thread_name_prefix="load")
 
     async def get(self, ref: str) -> Loaded:
         """The model that a reference stands for."""
         known = self._resolved.get(ref)
-        if known and known.epoch is self._models.epoch and known.key in self._loaded:
-            age = time.monotonic() - known.time
-            if age < _EXPIRY:
-                if age > _REFRESH:
-                    self._look_up(ref)
-                self._loaded.move_to_end(known.key)
-                return self._loaded[known.key]
-        return await asyncio.shield(self._look_up(ref))
-
-    def forget(self, ref: Ref) -> None:
-        """Let go of what was deleted."""
-        self._evict(
-            [
-                key
-                for key in self._loaded
-                if key.name == ref.name and ref.version in (None, key.version)
-            ]
-        )
-
-    def _look_up(self, ref: str) -> asyncio.Task[Loaded]:
-        """One lookup serves all the requests that wait for it."""
-        key = (ref, self._models.epoch)
-        if key not in self._lookups:
+        if known and known.epoch is self._models.epochs.get(known.key.name):
+            self._loaded.move_to_end(known.key)
+            return self._loaded[known.key]
+        key = (ref, self._models.epochs.get(Ref.parse(ref).name))
+        if key not in self._lookups:  # one serves all the requests that wait for it
 
             def done(task: asyncio.Task[Loaded]) -> None:
                 del self._lookups[key]
-                if task.cancelled() or task.exception():
-                    self._resolved.pop(ref, None)
+                if not task.cancelled() and isinstance(task.exception(), NotFound):
+                    self._unresolve(ref)
 
             self._lookups[key] = asyncio.create_task(self._fetch(*key))
             self._lookups[key].add_done_callback(done)
-        return self._lookups[key]
+        return await asyncio.shield(self._lookups[key])
+
+    def forget(self, ref: Ref) -> None:
+        """Let go of what was deleted."""
+        for key in [key for key in self._loaded if key.name == ref.name]:
+            if ref.version in (None, key.version):
+                self._evict(key)
 
     async def _fetch(self, text: str, epoch: object) -> Loaded:
-        ref, asked = Ref.parse(text), time.monotonic()
-        key = Ref(ref.name, await asyncio.to_thread(self._models.number, ref))
+        ref, run = Ref.parse(text), asyncio.get_running_loop().run_in_executor
+        key = Ref(ref.name, await run(self._threads, self._models.number, ref))
         if (loaded := self._loaded.get(key)) is None:
-            loaded = self._loaded[key] = await asyncio.to_thread(self._load, key)
-            self._make_room()
-        self._resolved[text] = _Resolved(key, epoch, asked)
+            loaded = await run(self._threads, self._load, key)
+            self._admit(key, loaded)
+        self._unresolve(text, keeping=key)
+        self._resolved[text] = _Resolved(key, epoch)
+        self._references[key].add(text)
         return loaded
 
-    def _make_room(self) -> None:
-        # What a model derives from its saved state takes about as much again.
-        excess = 2 * sum(loaded.size for loaded in self._loaded.values()) - self._capacity
-        oldest = []
-        for key, loaded in list(self._loaded.items())[:-1]:
-            if excess > 0:
-                oldest.append(key)
-                excess -= 2 * loaded.size
-        self._evict(oldest)
-
-    def _evict(self, keys: list[Ref]) -> None:
-        for key in keys:
-            del self._loaded[key]
-        if keys:
-            self._resolved = {ref: r for ref, r in self._resolved.items() if r.key in self._loaded}
-
     def _load(self, key: Ref) -> Loaded:
-        version, _ = stored = self._models.get(key)
+        metrics.CACHE_LOADS.inc()
         try:
-            estimator = stored.load(self._store)
+            return load(self._models.get(key), self._store)
         except Unavailable:
             self._models.number(key)  # if it was deleted meanwhile, say that instead
             raise
-        inputs, outputs = version.to_schema()._replace(mixed=estimator.accepts.table), None
-        if hasattr(estimator, "transform"):
-            names = tuple(estimator.get_feature_names_out().tolist())
-            outputs = Schema(names, ["number"] * len(names))
-        answers = warm(estimator)
-        return Loaded(
-            key.name,
-            version.version,
-            estimator,
-            _methods(estimator),
-            estimator.accepts,
-            inputs,
-            outputs,
-            version.classes,
-            np.size(answers.get("predict", 0)),
-            version.estimator,
-            version.artefact_bytes,
-        )
 
+    def _admit(self, key: Ref, loaded: Loaded) -> None:
+        if key not in self._loaded:
+            while self._loaded and self._bytes + loaded.memory > self._capacity:
+                metrics.CACHE_EVICTIONS.inc()
+                self._evict(next(iter(self._loaded)))
+            self._loaded[key] = loaded
+            self._count(loaded.memory)
 
-def warm(estimator: Any, X: Any = None) -> dict[str, Any]:
-    """Call each method once, so that no request waits for compiled code to load; return what
-    those that took the rows made of them."""
-    if X is None:
-        cell = np.nan if estimator.accepts.table else max(estimator.accepts.least or 0, 0.0)
-        X = np.full((1, estimator.n_features_in_), cell)
-    answers = {}
-    for name, method in _methods(estimator).items():
-        with suppress(core.CoreError), collect_notices():
-            answers[name] = method(X)
-    return answers
+    def _unresolve(self, text: str, keeping: Ref | None = None) -> None:
+        """Forget what a reference stood for, and that version too if no other one leads to it."""
+        if (known := self._resolved.get(text)) and known.key != keeping:
+            del self._resolved[text]
+            self._references[known.key].discard(text)
+            if not self._references[known.key]:
+                self._evict(known.key)
 
+    def _evict(self, key: Ref) -> None:
+        for text in self._references.pop(key, ()):
+            del self._resolved[text]
+        self._count(-self._loaded.pop(key).memory)
 
-def _methods(estimator: Any) -> dict[str, Callable[[Any], Any]]:
-    return {name: getattr(estimator, name) for name in SERVED if hasattr(estimator, name)}
+    def _count(self, more: int) -> None:
+        self._bytes += more
+        metrics.CACHE_BYTES.set(self._bytes)
+        metrics.CACHE_MODELS.set(len(self._loaded))

@@ -12,6 +12,8 @@ import orjson
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from app.errors import Unavailable
 from app.tables.replies import to_json
@@ -35,14 +37,13 @@ class Database:
             sa.event.listen(self.engine, "begin", _begin_sqlite)
         self._writer = self.engine.execution_options(writes=True)
 
-    def migrate(self) -> None:
-        """Bring the tables up to date. The caller holds the data folder's lock."""
-        config = Config()
-        scripts = str(Path(__file__).with_name("migrations"))
-        config.set_main_option("script_location", scripts.replace("%", "%%"))
-        with self.writing() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+    def migrate(self, connection: sa.Connection, revision: str = "head") -> None:
+        """Bring the tables up to a revision, inside `writing`."""
+        if own := revision_of(connection):
+            require_known(own)
+        config = _migrations()
+        config.attributes["connection"] = connection
+        command.upgrade(config, revision)
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that sees one state, and waits for no writer."""
@@ -51,6 +52,26 @@ class Database:
     def writing(self) -> AbstractContextManager[sa.Connection]:
         """A transaction whose reads stay true until it commits."""
         return _transaction(self._writer)
+
+
+def revision_of(connection: sa.Connection) -> str | None:
+    """The revision that the tables are at, if there are any."""
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def require_known(revision: str) -> None:
+    """Refuse the tables of a newer release."""
+    if revision > (newest := str(ScriptDirectory.from_config(_migrations()).get_current_head())):
+        raise Unavailable(
+            f"The database is at revision {revision}, and this release reads up to revision "
+            f"{newest}: upgrade fitserve."
+        )
+
+
+def _migrations() -> Config:
+    config, scripts = Config(), str(Path(__file__).with_name("migrations"))
+    config.set_main_option("script_location", scripts.replace("%", "%%"))
+    return config
 
 
 def new_id() -> str:
@@ -63,8 +84,12 @@ def _transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
     try:
         with engine.begin() as connection:
             yield connection
-    except sa.exc.OperationalError as error:
+    except (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
+        raise
+    except sa.exc.DBAPIError as error:
         _log.error("The database failed: %s", error.orig)
+        if "disk is full" in str(error.orig):
+            raise Unavailable("The database cannot be written: the disk is full.") from error
         raise Unavailable("The database cannot be reached or written; try again.") from error
 
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from app.errors import Conflict, NotFound
 from app.registry.database import Database, new_id
+from app.registry.objects import Objects, dataset_key
 from app.registry.schema import UNFINISHED, datasets, jobs
 from app.registry.store import Store
 from app.tables.sheets import ReadAs, Sheet
@@ -43,29 +44,29 @@ class StoredDataset(NamedTuple):
         self, store: Store, names: list[str] | None = None, rows: range | None = None
     ) -> Sheet:
         """Its rows, or some; if `names` are given, it may leave the other columns out."""
-        with store.open(_key(self.summary.id), self.summary.sha256) as file:
+        with store.open(dataset_key(self.summary.id), self.summary.sha256) as file:
             return Sheet.from_parquet(file, self.summary.read_as, names, rows)
 
 
 class Datasets:
     """Adds, finds and deletes data sets."""
 
-    def __init__(self, database: Database, store: Store) -> None:
-        self._database, self._store = database, store
+    def __init__(self, database: Database, objects: Objects) -> None:
+        self._database, self._objects = database, objects
 
     def add(self, parquet: IO[bytes], table: Written, filename: str) -> StoredDataset:
         """Keep a file that has been read, and written as Parquet."""
         id, columns = new_id(), table.columns
-        summary = DatasetSummary(
-            id=id,
-            filename=filename,
-            rows=table.rows,
-            read_as=table.read_as,
-            warnings=table.warnings,
-            sha256=self._store.put(_key(id), parquet),
-            created_at=datetime.now(UTC),
-        )
-        with self._store.undoing(_key(id)), self._database.writing() as connection:
+        with self._objects.adding(dataset_key(id), parquet) as (connection, sha256):
+            summary = DatasetSummary(
+                id=id,
+                filename=filename,
+                rows=table.rows,
+                read_as=table.read_as,
+                warnings=table.warnings,
+                sha256=sha256,
+                created_at=datetime.now(UTC),
+            )
             record = summary.model_dump(mode="json")
             connection.execute(datasets.insert().values(id=id, record=record, columns=columns))
         return StoredDataset(summary, columns)
@@ -87,6 +88,7 @@ class Datasets:
 
     def delete(self, id: str) -> None:
         """Remove a data set that no unfinished job needs."""
+        self._objects.require_store()
         with self._database.writing() as connection:
             if job := connection.scalar(
                 sa.select(jobs.c.id).where(UNFINISHED, jobs.c.dataset == id)
@@ -94,13 +96,9 @@ class Datasets:
                 raise Conflict(f"Job {job} needs this data set; wait for it or cancel it.")
             if not connection.execute(datasets.delete().where(datasets.c.id == id)).rowcount:
                 raise no_such_dataset(id)
-        self._store.delete(_key(id))
+        self._objects.release([dataset_key(id)])
 
 
 def no_such_dataset(id: str) -> NotFound:
     """The error for an unknown id."""
     return NotFound(f"There is no data set {shown(id)}.")
-
-
-def _key(id: str) -> str:
-    return f"datasets/{id}.parquet"

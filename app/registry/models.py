@@ -1,21 +1,24 @@
 """Models, their versions and their aliases."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from app.errors import Conflict, InvalidRequest, NotFound
+from app.errors import Conflict, InvalidRequest, NotFound, Unavailable
 from app.registry.database import Database
+from app.registry.objects import Objects
 from app.registry.schema import UNFINISHED, aliases, jobs, models, versions
-from app.registry.store import Store
 from app.registry.versions import Draft, Ref, Stored, Version, VersionSummary
 from core.base.table import listed
 
 _SUMMARY = sa.select(versions.c.model, versions.c.version, versions.c.record)
+_LATEST = sa.select(sa.func.max(models.c.revision))
+_WATCH_SECONDS = 0.25
 
 
 class Alias(BaseModel):
@@ -29,21 +32,36 @@ class Alias(BaseModel):
 class Models:
     """Publishes, finds and deletes versions."""
 
-    def __init__(self, database: Database, store: Store) -> None:
-        self._database, self._store = database, store
-        self.epoch = object()
-        """Replaced whenever this process learns that a reference may mean another version."""
+    def __init__(self, database: Database, objects: Objects) -> None:
+        self._database, self._objects = database, objects
+        self.epochs: dict[str, object] = {}
+        """A name's is replaced whenever this process learns that it may mean another version."""
+        with database.reading() as connection:
+            self._seen = connection.scalar(_LATEST) or 0
 
-    def changed(self) -> None:
-        """Make this process resolve every reference afresh."""
-        self.epoch = object()
+    def changed(self, name: str) -> None:
+        """Make this process resolve a name's references afresh."""
+        self.epochs[name] = object()
 
     @contextmanager
-    def changing(self) -> Iterator[sa.Connection]:
-        """A transaction whose effect on references is seen at once in this process."""
+    def changing(self, name: str | None) -> Iterator[sa.Connection]:
+        """A transaction whose effect on a name's references is seen at once in this process."""
         with self._database.writing() as connection:
             yield connection
-        self.changed()
+            if name:
+                revision = (connection.scalar(_LATEST) or 0) + 1
+                connection.execute(models.update().filter_by(name=name).values(revision=revision))
+        if name:
+            self.changed(name)
+
+    def watch(self, stopping: threading.Event) -> None:
+        """Learn of other processes' changes, until told to stop."""
+        while not stopping.wait(_WATCH_SECONDS):
+            news = sa.select(models.c.name, models.c.revision).where(models.c.revision > self._seen)
+            with suppress(Unavailable), self._database.reading() as connection:
+                for name, revision in connection.execute(news).all():
+                    self.changed(name)
+                    self._seen = max(self._seen, revision)
 
     def publish(self, connection: sa.Connection, name: str, draft: Draft) -> Version:
         """Give a draft the name's next number, inside `changing`."""
@@ -108,7 +126,7 @@ class Models:
 
     def set_alias(self, name: str, alias: str, version: int) -> Alias:
         """Point an alias at a version."""
-        with self.changing() as connection:
+        with self.changing(name) as connection:
             _resolve(connection, Ref(name, version))
             connection.execute(aliases.delete().filter_by(model=name, alias=alias))
             connection.execute(aliases.insert().values(model=name, alias=alias, version=version))
@@ -116,7 +134,7 @@ class Models:
 
     def delete_alias(self, name: str, alias: str) -> None:
         """Remove an alias; its version stays."""
-        with self.changing() as connection:
+        with self.changing(name) as connection:
             _resolve(connection, Ref(name, alias=alias))
             connection.execute(aliases.delete().filter_by(model=name, alias=alias))
 
@@ -130,7 +148,8 @@ class Models:
         which: dict[str, Any] = {"model": ref.name} | (
             {"version": ref.version} if ref.version else {}
         )
-        with self.changing() as connection:
+        self._objects.require_store()
+        with self.changing(ref.name) as connection:
             fitting = sa.select(jobs.c.id).where(UNFINISHED, jobs.c.model == ref.name)
             if job := connection.scalar(
                 fitting.filter_by(kind="partial_fit") if ref.version else fitting
@@ -141,8 +160,7 @@ class Models:
                 raise Conflict(f"{ref} has the alias {listed(held)}; move or delete that first.")
             removal = versions.delete().filter_by(**which).returning(versions.c.artefact)
             artefacts = connection.scalars(removal).all()
-        for artefact in artefacts:
-            self._store.delete(artefact)
+        self._objects.release(artefacts)
 
 
 def find(connection: sa.Connection, ref: Ref) -> int | None:

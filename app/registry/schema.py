@@ -18,6 +18,8 @@ models = sa.Table(
     metadata,
     sa.Column("name", sa.String, primary_key=True),
     sa.Column("last_version", sa.Integer, nullable=False),
+    # Each change to a name gives it the highest, which is how other processes learn of that.
+    sa.Column("revision", sa.BigInteger, nullable=False, server_default="0", index=True),
 )
 
 versions = sa.Table(
@@ -57,6 +59,17 @@ jobs = sa.Table(
     sa.Column("ended_at", sa.Double),
     sa.Column("from_version", sa.Integer),
     sa.Column("keep", sa.Integer),
+    sa.Column("queue", sa.String, nullable=False, server_default="jobs"),
 )
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("beats", sa.BigInteger, nullable=False),
+)
+
+# One row, whose id the store holds too.
+installation = sa.Table("installation", metadata, sa.Column("id", sa.String, primary_key=True))
 
 UNFINISHED = jobs.c.status.in_(["queued", "running"])

@@ -1,5 +1,6 @@
 """The object store: artefacts, data sets and the requests of unfinished jobs."""
 
+import errno
 import hashlib
 import io
 import logging
@@ -16,7 +17,7 @@ from obstore.store import LocalStore, from_url
 from app.errors import Unavailable
 
 _log = logging.getLogger(__name__)
-_PART, _IN_MEMORY = 2**23, 2**25
+_PART, IN_MEMORY = 2**23, 2**25
 
 
 class Store:
@@ -31,11 +32,13 @@ class Store:
     def scratch(self) -> Iterator[IO[bytes]]:
         """A file without a name, so that not even a crash leaves it behind. A small
         one is in memory."""
-        with _reporting("written"), SpooledTemporaryFile(_IN_MEMORY, dir=self._scratch) as file:
+        with _reporting("written"), self._spooled() as file:
             yield file
 
-    def put(self, key: str, data: bytes | IO[bytes]) -> str:
-        """Write an object, or a file from its start, and return the SHA-256."""
+    def put(self, key: str, data: bytes | IO[bytes], size: int | None = None) -> str:
+        """Write an object, or a file from its start, and return the SHA-256.
+
+        `size` spares a file that is slow to seek in."""
         file, digest = io.BytesIO(data) if isinstance(data, bytes) else data, hashlib.sha256()
 
         def parts() -> Iterator[bytes]:
@@ -45,11 +48,11 @@ class Store:
                 yield part
 
         with _reporting("written"):
-            small = file.seek(0, os.SEEK_END) <= _PART
+            small = (file.seek(0, os.SEEK_END) if size is None else size) <= _PART
             self._objects.put(key, b"".join(parts()) if small else parts(), max_concurrency=2)
             if path := self._path(key):  # it renames into place, but never syncs
                 for part in (path, path.parent, path.parent.parent):
-                    _sync(part)
+                    sync(part)
         return digest.hexdigest()
 
     def get(self, key: str, sha256: str) -> bytes:
@@ -61,13 +64,14 @@ class Store:
     def open(self, key: str, sha256: str) -> Iterator[IO[bytes]]:
         """The same, as a file."""
         with _reporting("read"), ExitStack() as stack:
-            file: Any = stack.enter_context(
-                path.open("rb") if (path := self._path(key)) else self.scratch()
-            )
-            if not path:
-                file.writelines(self._objects.get(key).stream(_PART))
-                file.seek(0)
-            if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
+            try:
+                path = self._path(key)
+                file: Any = stack.enter_context(path.open("rb") if path else self._spooled())
+                if not path:
+                    file.writelines(self._objects.get(key).stream(_PART))
+            except FileNotFoundError:
+                raise Unavailable(f"The stored object {key} is missing.") from None
+            if checksum(file) != sha256:
                 raise Unavailable(f"The stored object {key} is damaged: its checksum has changed.")
             file.seek(0)
             yield file
@@ -77,28 +81,48 @@ class Store:
         with _reporting("written"), suppress(FileNotFoundError):
             self._objects.delete(key)
 
-    @contextmanager
-    def undoing(self, key: str) -> Iterator[None]:
-        """Remove an object if the block, which records it, fails."""
-        try:
-            yield
-        except Exception:
-            self.delete(key)
-            raise
+    def has(self, key: str) -> bool:
+        """Whether an object is there."""
+        with _reporting("read"), suppress(FileNotFoundError):
+            return bool(self._objects.head(key))
+        return False
+
+    def listing(self, folder: str | None = None) -> dict[str, float]:
+        """When each object was written, in seconds since the epoch."""
+        with _reporting("read"):
+            pages = self._objects.list(folder, chunk_size=1000)
+            return {own["path"]: own["last_modified"].timestamp() for page in pages for own in page}
+
+    def clear_partial_writes(self, before: float) -> None:
+        """In a folder, remove the files `<key>#<number>` of writes that never finished."""
+        root = self._path("")
+        for path in root.rglob("*#[0-9]*") if root else ():
+            with _reporting("written"), suppress(FileNotFoundError):
+                if path.stat().st_mtime < before:
+                    path.unlink()
 
     def check(self) -> None:
         """Raise `Unavailable` unless the store answers."""
         with _reporting("read"):
+            if root := self._path(""):  # an absent folder would be listed as an empty one
+                root.stat()
             self._objects.list_with_delimiter()
+
+    def _spooled(self) -> IO[bytes]:
+        return SpooledTemporaryFile(IN_MEMORY, dir=self._scratch)
 
     def _path(self, key: str) -> Path | None:
         objects = self._objects
         return Path(objects.prefix or "/") / key if isinstance(objects, LocalStore) else None
 
 
-def checksum(data: bytes) -> str:
-    """The SHA-256 by which an object is known to be whole."""
-    return hashlib.sha256(data).hexdigest()
+def checksum(data: Any) -> str:
+    """The SHA-256 of bytes, or of a file from its start, by which an object is
+    known to be whole."""
+    if isinstance(data, bytes):
+        return hashlib.sha256(data).hexdigest()
+    data.seek(0)
+    return hashlib.file_digest(data, "sha256").hexdigest()
 
 
 @contextmanager
@@ -107,10 +131,12 @@ def _reporting(action: str) -> Iterator[None]:
         yield
     except (BaseError, OSError) as error:
         _log.error("The store failed: %s", error)
-        raise Unavailable(f"The object store cannot be {action}; try again.") from error
+        cause = ": the disk is full" if os.strerror(errno.ENOSPC) in str(error) else "; try again"
+        raise Unavailable(f"The object store cannot be {action}{cause}.") from error
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
+    """Make a file, or the names in a folder, last through a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

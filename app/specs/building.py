@@ -38,6 +38,19 @@ def build_folds(given: Any) -> Any:
     return folds
 
 
+def make_servable(model: core.Estimator) -> None:
+    """Put back to their defaults the parameters of an imported estimator that are for its user's
+    own process, or refuse one on which its answers depend."""
+    for name, default, allowed in _narrowed(type(model).__name__):
+        value = getattr(model, name)
+        if name in ("n_jobs", "verbose", "copy", "prefit"):
+            setattr(model, name, default)
+        elif name != "dtype" and value != default and not (allowed and allowed.allows(value)):
+            raise InvalidParameter(
+                f"{type(model).__name__}: {name} cannot be set over HTTP; got {shown(value)}."
+            )
+
+
 def describe(value: Any) -> Any:
     """An estimator, a splitter or a function as the wire spells it. Anything else
     stays as it is."""
@@ -58,7 +71,9 @@ def describe(value: Any) -> Any:
     if type(value) not in CLASSES.values():
         return getattr(value, "__name__", value)
     changed = (
-        p for p in parameters(type(value)) if repr(getattr(value, p.name)) != repr(p.default)
+        p
+        for p in parameters(type(value))
+        if repr(getattr(value, p.name)) != repr(p.default) and LOCAL not in get_args(p.annotation)
     )
     params = {p.name: describe(getattr(value, p.name)) for p in changed}
     return {"type": type(value).__name__, "params": params}
@@ -204,7 +219,9 @@ def _require_valid(model: Any, searched: bool) -> None:
 def _narrowed(kind: str) -> list[tuple[str, Any, Constraint | None]]:
     """The parameters that take values, which JSON could spell, only in the caller's own process."""
     kinds = (
-        (p, wire_type(p.annotation)) for p in parameters(CLASSES[kind]) if _has_local(p.annotation)
+        (p, wire_type(p.annotation))
+        for p in parameters(getattr(core, kind))
+        if _has_local(p.annotation)
     )
     return [(p.name, p.default, own and constraint(own)) for p, own in kinds]
 

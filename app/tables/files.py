@@ -21,7 +21,7 @@ from app.settings import Settings
 from app.tables.csv_reader import CsvFile, sample_of
 from app.tables.features import Schema
 from app.tables.json_reader import are_rows, columns_in, open_columns, parse_items
-from app.tables.limits import require_bytes_within
+from app.tables.limits import require_bytes_within, require_json_within
 from app.tables.options import FileOptions
 from app.tables.sheets import Sheet
 from app.tables.storing import Source, Written, write_sheet, write_source
@@ -118,7 +118,9 @@ def _open_text(
         return read_svmlight(_whole(file, format, settings).decode(errors="replace"), settings)
     if format in ("csv", "tsv"):
         return CsvFile(file, options, settings).source()
-    document, found = parse_items(_whole(file, "JSON", settings), format == "jsonl")
+    require_json_within(settings, text := _whole(file, "JSON", settings))
+    document, found = parse_items(text, format == "jsonl")
+    del text
     notes = []
     if not are_rows(document):
         names, columns = columns_in(document, settings)

@@ -26,3 +26,10 @@ def require_bytes_within(settings: Settings, limit: str, size: int, what: str) -
     """Refuse a number of bytes past a setting that is in megabytes."""
     if size > (most := getattr(settings, limit)) * MEBIBYTE:
         raise TooLarge(f"{what} is larger than FITSERVE_{limit.upper()}, {most:g}.")
+
+
+def require_json_within(settings: Settings, text: bytes) -> None:
+    """Refuse JSON of too many values, each of which takes up to 70 bytes once it is parsed."""
+    if len(text) > settings.max_json_values:
+        values = sum(map(text.count, (b",", b"[", b"{", b"\n")))
+        require_within(settings, "max_json_values", values, "The values in the JSON")

@@ -44,9 +44,12 @@ class derived(cached_property[T]):
     """An attribute computed from the fitted ones: built again when they change, and never saved."""
 
 
-def fitted(*, init: Literal[False] = False) -> Any:
-    """Declare an attribute that `fit` sets. It is public if its name ends in an underscore."""
-    return dataclasses.field(init=init)
+def fitted(form: Any = Any, *, init: Literal[False] = False) -> Any:
+    """Declare an attribute that `fit` sets. It is public if its name ends in an underscore.
+
+    One that compiled code reads needs its form (`core.base.forms`).
+    """
+    return dataclasses.field(init=init, metadata={"form": form})
 
 
 _HOMES: dict[type, str] = {}

@@ -30,7 +30,7 @@ class NotFittedError(CoreError, ValueError, AttributeError):
 
 
 class FormatError(CoreError):
-    """A saved model comes from a newer release."""
+    """A saved model is damaged, or comes from a newer release."""
 
 
 class ConvergenceWarning(UserWarning):

@@ -17,6 +17,7 @@ from core.base.declaration import (
     parameters,
 )
 from core.base.errors import FormatError, InputError, NotFittedError, ParameterError
+from core.base.forms import Cells, Count, OneOf, Sizes
 from core.base.inputs import (
     Accepts,
     Names,
@@ -44,9 +45,9 @@ _IMMUTABLE = frozenset((type(None), bool, int, float, str))
 class Estimator:
     """A subclass declares its parameters and writes `_fit`; its role gives the public methods."""
 
-    n_features_in_: int = fitted()
+    n_features_in_: int = fitted(Count)
     """The number of columns seen in `fit`."""
-    feature_names_in_: Array = fitted()
+    feature_names_in_: Array = fitted(OneOf(None, Cells("columns")))
     """Their names, if they had any."""
 
     _role: ClassVar[str | None] = None
@@ -231,6 +232,10 @@ class Estimator:
             error = sklearn_protocol.recognisable(NotFittedError)
             raise error(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
+    def _is_sound(self, sizes: Sizes) -> bool:
+        """Whether fitted attributes from outside agree in what their forms cannot state."""
+        return True
+
     def _derive(self) -> None:
         for name in derived_names(type(self)):
             getattr(self, name)
@@ -249,11 +254,7 @@ class Estimator:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["_format"] > FORMAT:
-            raise FormatError(
-                f"This {type(self).__name__} was saved in format {state['_format']}, and this "
-                f"release reads up to format {FORMAT}: upgrade fitserve."
-            )
+        require_known_format(type(self).__name__, state["_format"])
         vars(self).update({key: value for key, value in state.items() if key != "_format"})
         if "n_features_in_" in state:
             self._derive()
@@ -273,6 +274,15 @@ class Estimator:
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(**clone(self.get_params(deep=False), safe=False))
+
+
+def require_known_format(name: str, number: int) -> None:
+    """Refuse the state that a newer release saved."""
+    if number > FORMAT:
+        raise FormatError(
+            f"This {name} was saved in format {number}, and this release reads up to format "
+            f"{FORMAT}: upgrade fitserve."
+        )
 
 
 def clone(estimator: Any, *, safe: bool = True) -> Any:

@@ -9,6 +9,7 @@ from core.base import progress
 from core.base.declaration import derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
+from core.base.forms import Cells, Each, OneOf, Places, Sizes
 from core.base.nested import Fitter, Inner, is_frozen
 from core.base.pieces import Jobs, may_overlap, run_pieces
 from core.base.rows import count_rows
@@ -39,7 +40,11 @@ class CalibratedClassifierCV(Wrapper, Classifier):
     """Whether to average the folds' models. If false, one model is fitted on all rows, which
     predicts sooner. "auto" is true, unless the estimator is frozen."""
 
-    _members: list[Any] = fitted()
+    _members: list[Any] = fitted(
+        Each(
+            (Estimator, list, Cells("classes"), str, OneOf(None, Places("*", "columns"))), "members"
+        )
+    )
 
     def check_params(self) -> None:
         super().check_params()
@@ -141,3 +146,6 @@ class CalibratedClassifierCV(Wrapper, Classifier):
         tested = np.concatenate([test for _, test in splits])
         with progress.stage(share, 1):
             return [member(fitter.fit(rows), rows, tested, np.concatenate(found))]
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        return all(member.is_sound() for member in self.calibrated_classifiers_)

@@ -70,6 +70,12 @@ class Member(NamedTuple):
             member._replace(calibrators=[kind(*c) for c in member.calibrators]) if kind else member
         )
 
+    def is_sound(self) -> bool:
+        """Whether it has a calibrator for each of its estimator's scores, and knows its classes."""
+        own = self.estimator.classes_.tolist()
+        scores = 1 if len(own) == 2 or self.method == "temperature" else len(own)
+        return len(self.calibrators) == scores and set(own) <= set(self.classes.tolist())
+
     def state(self) -> tuple[Any, ...]:
         """Its parts, in types that any release can load."""
         plain = [tuple(c) if isinstance(c, tuple) else c for c in self.calibrators]

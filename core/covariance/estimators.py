@@ -36,7 +36,7 @@ class EmpiricalCovariance(Estimator):
     """The estimate."""
     precision_: Array | None = fitted()
     """Its inverse, on the directions that have any spread; None without `store_precision`."""
-    _estimate: tuple[Floats, Floats] = fitted()
+    _estimate: tuple[Floats, Floats] = fitted(("columns", "columns columns"))
     """The location and the covariance in doubles."""
 
     _role = "covariance"

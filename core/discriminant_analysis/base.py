@@ -9,6 +9,7 @@ import numpy as np
 from core.base.declaration import Fraction, NonNegative, estimator, fitted, fitted_names
 from core.base.errors import InputError, ParameterError, UnsupportedError
 from core.base.estimator import Estimator, clone
+from core.base.forms import Each, OneOf
 from core.base.memory import require_columns_fit
 from core.base.nested import Inner
 from core.base.targets import Labels, Weights, members_of, weight_argument, weighted_rows
@@ -75,9 +76,9 @@ class Discriminant(Probabilistic, OnlineClassifier, Summarised):
     """The mean of each column in each class."""
     priors_: Array = fitted()
     """The probability of each class."""
-    _moments: Floats = fitted()
-    _spreads: list[Any] = fitted()
-    _lacking: str | None = fitted()
+    _moments: Floats = fitted("4 classes columns")
+    _spreads: list[Any] = fitted(Each(("* columns", OneOf(None, "* *")), "spreads"))
+    _lacking: str | None = fitted(str | None)
     """Why the batches so far do not yet make a model."""
 
     def check_params(self) -> None:

@@ -9,6 +9,7 @@ from annotated_types import Ge
 
 from core.base.declaration import NonNegative, derived, estimator, fitted
 from core.base.errors import ParameterError, UnsupportedError
+from core.base.forms import OneOf
 from core.base.inputs import Accepts
 from core.base.nested import Inner
 from core.discriminant_analysis.base import Classes, Discriminant, Shrinkage, TooFewRows
@@ -53,10 +54,14 @@ class LinearDiscriminantAnalysis(Discriminant, Transformer):
     """Each direction's share of the variance between the classes."""
     xbar_: Array = fitted()
     """With "svd", the mean of the class means, which `transform` subtracts."""
-    _rule: tuple[Floats, Floats, Floats] = fitted()
+    _rule: tuple[Floats, Floats, Floats] = fitted(
+        OneOf(None, ("columns classes", "classes", "columns"))
+    )
     """The weights, levels and centre of the scores that the probabilities come from."""
-    _decision: tuple[Floats, Floats, Floats] = fitted()
-    _projection: tuple[Floats, Floats] | None = fitted()
+    _decision: tuple[Floats, Floats, Floats] = fitted(
+        OneOf(None, ("columns scores", "scores", "columns"))
+    )
+    _projection: tuple[Floats, Floats] | None = fitted(OneOf(None, ("columns *", "columns")))
 
     _effort = 1.0
     _checks_values = True

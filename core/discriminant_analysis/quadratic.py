@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from core.base.declaration import Fraction, derived, estimator, fitted
+from core.base.forms import Each, OneOf
 from core.base.memory import require_columns_fit
 from core.base.table import shown
 from core.discriminant_analysis.base import Classes, Discriminant, TooFewRows
@@ -29,8 +30,10 @@ class QuadraticDiscriminantAnalysis(Discriminant):
     """With `store_covariance`, each class's covariance, as it is used."""
     _roots: list[Floats] = fitted()
     """A square root of each covariance, without the identity's part."""
-    _ellipsoids: list[Any] = fitted()
-    _levels: Floats = fitted()
+    _ellipsoids: list[Any] = fitted(
+        OneOf(None, Each(OneOf(None, ("columns", "columns *", float)), "classes"))
+    )
+    _levels: Floats = fitted(OneOf(None, "classes"))
     _identity: float = fitted()
 
     _checks_values = True

@@ -13,6 +13,7 @@ from core.base import progress
 from core.base.declaration import LOCAL, NonNegative, Share, estimator, fitted
 from core.base.errors import ParameterError
 from core.base.estimator import Estimator
+from core.base.forms import Cells, Count, Places, Sizes
 from core.base.inputs import Accepts
 from core.base.randomness import Seed, random_state
 from core.base.targets import Labels, Weights, weighted_rows
@@ -26,7 +27,6 @@ from core.numerics.trees.splits import Rules, Sample
 from core.numerics.trees.walk import QUESTION, Trees
 from core.roles.predictors import Classifier, Regressor, class_weights
 
-Count = Annotated[int, Ge(1), Le(2**31 - 1)]
 Columns = Literal["sqrt", "log2"] | Count | Share | None
 
 _ANY_ROWS = Accepts(sparse=True, missing=True)
@@ -73,7 +73,16 @@ class Forest(Estimator):
     """The number of targets, which is 1."""
     oob_score_: float = fitted()
     """With `oob_score`, the accuracy or R squared of those predictions."""
-    _trees: tuple[Array, ...] = fitted()
+    _trees: tuple[Array, ...] = fitted(
+        (
+            Places("trees", "nodes"),
+            Cells("nodes 2"),
+            "nodes",
+            Places("spans"),
+            Places("leaves"),
+            "leaves",
+        )
+    )
 
     _effort = 3.0
 
@@ -190,6 +199,11 @@ class Forest(Estimator):
         trees = Trees(*self._trees)
         return trees.sums(X, slots) / trees.roots.size
 
+    def _is_sound(self, sizes: Sizes) -> bool:
+        slots = sizes.get("classes", 1)
+        counted = getattr(self, "n_classes_", 1) == slots
+        return counted and Trees(*self._trees).is_sound(sizes["columns"], slots)
+
 
 @estimator
 class RandomForestClassifier(Forest, Classifier):
@@ -203,7 +217,7 @@ class RandomForestClassifier(Forest, Classifier):
     """A factor on the weight of each label's rows. "balanced" gives every class the same total, and
     "balanced_subsample" does so within each tree."""
 
-    n_classes_: int = fitted()
+    n_classes_: int = fitted(Count)
     """The number of classes."""
     oob_decision_function_: Floats = fitted()
     """With `oob_score`, each training row's probabilities from the trees that did not draw it."""
@@ -246,7 +260,7 @@ class RandomForestRegressor(Forest, Regressor):
 
     oob_prediction_: Floats = fitted()
     """With `oob_score`, each training row's prediction from the trees that did not draw it."""
-    _scale: tuple[float, float] = fitted()
+    _scale: tuple[float, float] = fitted((float, float))
     """The origin and the unit of the trees' values."""
 
     def _fit(self, X: Matrix, y: Floats, weights: Weights) -> None:

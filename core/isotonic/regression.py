@@ -6,6 +6,7 @@ import numpy as np
 
 from core.base.declaration import derived, estimator, fitted
 from core.base.errors import InputError
+from core.base.forms import Like
 from core.base.inputs import Accepts
 from core.base.table import position
 from core.base.targets import Weights
@@ -34,13 +35,13 @@ class IsotonicRegression(Regressor, Transformer):
     """Whether each level stretch shrinks to one point at its centre, so that the curve is strictly
     monotone between the outer centres (Oron and Flournoy, 2017)."""
 
-    X_min_: float = fitted()
+    X_min_: float = fitted(float)
     """The least x seen."""
-    X_max_: float = fitted()
+    X_max_: float = fitted(float)
     """The greatest x seen."""
-    X_thresholds_: Array = fitted()
+    X_thresholds_: Array = fitted(Like("knots"))
     """The x of each knot."""
-    y_thresholds_: Array = fitted()
+    y_thresholds_: Array = fitted(Like("knots"))
     """The y of each knot."""
     increasing_: bool = fitted()
     """The direction that was fitted."""

@@ -8,6 +8,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from core.base.declaration import Finite, NonNegative, derived, estimator, fitted
+from core.base.forms import Like
 from core.base.inputs import Accepts
 from core.base.randomness import Seed, random_state
 from core.base.targets import Weights
@@ -30,9 +31,9 @@ class FourierSampler(Transformer):
     random_state: Seed = None
     """The seed of the random frequencies."""
 
-    random_weights_: Array = fitted()
+    random_weights_: Array = fitted(Like("columns features"))
     """The frequency of each feature along each column."""
-    random_offset_: Array = fitted()
+    random_offset_: Array = fitted(Like("features"))
     """The phase of each feature."""
 
     def _frequencies(self, draw: Any, X: Matrix, weights: Weights) -> Floats:

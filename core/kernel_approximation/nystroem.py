@@ -10,6 +10,7 @@ from annotated_types import Ge
 from core.base import progress
 from core.base.declaration import LOCAL, Finite, NonNegative, derived, estimator, fitted
 from core.base.errors import ParameterError
+from core.base.forms import Like, Places
 from core.base.inputs import Accepts
 from core.base.memory import require_square_fits
 from core.base.randomness import Seed, random_state
@@ -39,13 +40,13 @@ class Nystroem(PairwiseModel, Transformer):
     n_jobs: Annotated[int | None, LOCAL] = None
     """Accepted for compatibility: every core is used."""
 
-    components_: Matrix = fitted()
+    components_: Matrix = fitted(Like("landmarks columns"))
     """The landmarks."""
-    component_indices_: Indices = fitted()
+    component_indices_: Indices = fitted(Places("landmarks"))
     """Their positions in the training data."""
-    normalization_: Array = fitted()
+    normalization_: Array = fitted(Like("landmarks landmarks"))
     """The inverse square root of their kernel matrix."""
-    _root: Floats = fitted()
+    _root: Floats = fitted("landmarks landmarks")
     """The same in doubles, which the sums need whatever the type of the data."""
 
     _effort = 1.0

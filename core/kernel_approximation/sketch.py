@@ -6,6 +6,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from core.base.declaration import NonNegative, derived, estimator, fitted
+from core.base.forms import Cells, Places, Sizes
 from core.base.inputs import Accepts
 from core.base.randomness import Seed, random_state
 from core.base.targets import Weights
@@ -32,11 +33,11 @@ class PolynomialCountSketch(Transformer):
     random_state: Seed = None
     """The seed of the hashes."""
 
-    indexHash_: Indices = fitted()
+    indexHash_: Indices = fitted(Places("degree hashed"))
     """For each factor of the power, the feature that each column is added to."""
-    bitHash_: Array = fitted()
+    bitHash_: Array = fitted(Cells("degree hashed"))
     """The sign that it is added with."""
-    _settings: tuple[float, float, int] = fitted()
+    _settings: tuple[float, float, int] = fitted((NonNegative, NonNegative, Components))
     """gamma, coef0 and n_components as they were in `fit`."""
 
     @property
@@ -63,3 +64,6 @@ class PolynomialCountSketch(Transformer):
 
     def _names_out(self, names: Array) -> Array:
         return self._numbered(self._settings[2])
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        return bool(self.indexHash_.max() < self._settings[2])

@@ -9,6 +9,7 @@ import numpy as np
 from core.base import progress
 from core.base.declaration import Finite, NonNegative, derived, estimator, fitted
 from core.base.errors import ParameterError
+from core.base.forms import Like, OneOf, Sizes
 from core.base.memory import require_square_fits
 from core.base.targets import Weights, weighted_rows
 from core.numerics import ridge
@@ -39,15 +40,15 @@ class KernelRidge(PairwiseModel, Regressor):
     fit_intercept: bool = False
     """Whether to add a constant that is not penalised, so that y need not be centred."""
 
-    dual_coef_: Array = fitted()
+    dual_coef_: Array = fitted(OneOf(Like("rows"), Like("rows targets")))
     """The weight of each training row, with a column for each target if y has columns."""
-    intercept_: Floats = fitted()
+    intercept_: Floats = fitted(OneOf(float, Like("targets")))
     """The constant for each target; 0 without `fit_intercept`."""
-    X_fit_: Matrix = fitted()
+    X_fit_: Matrix = fitted(Like("* *"))
     """The training rows; empty with a precomputed kernel."""
-    _dual: Floats = fitted()
+    _dual: Floats = fitted("rows targets")
     """`dual_coef_` in doubles, which the sums need whatever the type of the data."""
-    _primal: Floats | None = fitted()
+    _primal: Floats | None = fitted(OneOf(None, "columns targets"))
 
     @property
     def takes_several_targets(self) -> bool:
@@ -113,6 +114,11 @@ class KernelRidge(PairwiseModel, Regressor):
         values = self._sums(X, np.float64) + self.intercept_
         kind = np.float32 if X.dtype == self.dual_coef_.dtype == np.float32 else np.float64
         return (values if self.dual_coef_.ndim == 2 else values[:, 0]).astype(kind, copy=False)
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        needed = self._primal is None and self.kernel != "precomputed"
+        whole = self.X_fit_.shape == (sizes["rows"], sizes["columns"])
+        return super()._is_sound(sizes) and (whole or not needed)
 
 
 def _rows_serve_better(X: Matrix, rows: int, penalty: float) -> bool:

@@ -10,6 +10,7 @@ from annotated_types import Ge
 from core.base import progress
 from core.base.declaration import LOCAL, Positive, derived, estimator, fitted
 from core.base.estimator import Estimator
+from core.base.forms import Like, OneOf, Sizes
 from core.base.inputs import Accepts
 from core.base.randomness import Seed
 from core.base.sklearn_protocol import warn_unconverged
@@ -51,9 +52,9 @@ class LinearModel(Estimator):
     max_iter: Annotated[int, Ge(0)] = 1000
     """The most solver steps for one problem."""
 
-    coef_: Matrix = fitted()
+    coef_: Matrix = fitted(OneOf(Like("columns"), Like("rules columns")))
     """The weight of each column; in a classifier, a row of them for each decision function."""
-    intercept_: Any = fitted()
+    intercept_: Any = fitted(OneOf(float, Like("rules")))
     """The constant of each decision function, or 0 without `fit_intercept`."""
     n_iter_: Any = fitted()
     """The most steps that a problem took."""
@@ -105,6 +106,10 @@ class LinearModel(Estimator):
     def _scores(self) -> Multiplier:
         weights = np.atleast_2d(to_dense(self.coef_))
         return Multiplier(weights.T, np.zeros(len(weights)) + self.intercept_)
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        rules, classes = self.coef_.shape[0] if self.coef_.ndim == 2 else 1, sizes.get("classes", 2)
+        return sizes.get("rules", 1) == rules and classes == max(rules, 2)
 
 
 @estimator

@@ -55,7 +55,7 @@ class LinearRegressor(Regressor):
     """The constant for each target."""
     n_iter_: Any = fitted()
     """The steps that each target took, or None if it was solved directly."""
-    _rule: tuple[Floats, Floats] = fitted()
+    _rule: tuple[Floats, Floats] = fitted(("columns targets", "targets"))
     """The weights and constants in doubles, whatever the type of the data."""
 
     _checks_values = True

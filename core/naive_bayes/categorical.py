@@ -8,6 +8,7 @@ from annotated_types import Ge, Le
 
 from core.base.declaration import derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
+from core.base.forms import Places, Sizes
 from core.base.inputs import Accepts
 from core.base.notices import notify
 from core.base.table import listed
@@ -29,11 +30,11 @@ class CategoricalNB(DiscreteNB):
     min_categories: _Count | Sequence[_Count] | None = None
     """The fewest categories that a column is taken to have: one number, or one for each."""
 
-    n_categories_: Indices = fitted()
+    n_categories_: Indices = fitted(Places("columns"))
     """How many categories each column has. A later code past them is left out, with a warning."""
-    _counts: Floats = fitted()
+    _counts: Floats = fitted("classes codes")
     """A row for each class, and a column for each category of each column in turn."""
-    _logs: Floats = fitted()
+    _logs: Floats = fitted("classes codes")
 
     @property
     def accepts(self) -> Accepts:
@@ -94,6 +95,9 @@ class CategoricalNB(DiscreteNB):
                 "out."
             )
         return self._model(X, kind)
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        return bool(self.n_categories_.all() and self.n_categories_.sum() == sizes["codes"])
 
 
 def _starts(sizes: Indices) -> Indices:

@@ -20,9 +20,9 @@ _COUNTS, _ROWS = Accepts(sparse=True, least=0), Accepts(sparse=True)
 class SummingNB(DiscreteNB):
     """Keeps the sum of each column in each class."""
 
-    feature_count_: Floats = fitted()
+    feature_count_: Floats = fitted("classes columns")
     """That sum, with a row for each class."""
-    feature_log_prob_: Floats = fitted()
+    feature_log_prob_: Floats = fitted("classes columns")
     """The smoothed log probability of each column in each class."""
 
     _checks_values = True
@@ -91,7 +91,7 @@ class BernoulliNB(SummingNB):
     binarize: Finite | None = 0.0
     """A value above this counts as 1, and any other as 0. With None, X must hold only those."""
 
-    _absent: Floats = fitted()
+    _absent: Floats = fitted("classes columns")
     """The log probability of a 0."""
 
     _checks_values = False

@@ -29,7 +29,7 @@ class DiscreteNB(NaiveBayes):
     class_prior: Sequence[NonNegative] | None = None
     """The prior of each class, in the order of the sorted labels, instead."""
 
-    class_log_prior_: Floats = fitted()
+    class_log_prior_: Floats = fitted("classes")
     """The logarithm of each class's prior."""
 
     def _count(self, X: Matrix, y: Labels, weights: Weights, resume: bool, alpha: Floats) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from core.base.declaration import NonNegative, derived, estimator, fitted
 from core.base.errors import ParameterError
 from core.base.estimator import clone
+from core.base.forms import Like, OneOf
 from core.base.inputs import Accepts
 from core.base.targets import Labels, Weights
 from core.naive_bayes.base import NaiveBayes
@@ -41,15 +42,15 @@ class GaussianNB(NaiveBayes, Summarised):
     """Adds this fraction of the widest column's variance to every variance. By default each
     column gets 1e-9 of its own."""
 
-    class_prior_: Array = fitted()
+    class_prior_: Array = fitted(Like("classes"))
     """The probability of each class."""
     theta_: Array = fitted()
     """The mean of each column in each class."""
     var_: Array = fitted()
     """The smoothed variance of each column in each class."""
-    epsilon_: Any = fitted()
+    epsilon_: Any = fitted(OneOf(float, Like("columns")))
     """What was added to the variances: a value for each column by default, or else one for all."""
-    _moments: Floats = fitted()
+    _moments: Floats = fitted("4 classes columns")
 
     _checks_values = True
 

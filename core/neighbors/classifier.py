@@ -11,6 +11,7 @@ from annotated_types import Ge
 
 from core.base.declaration import LOCAL, derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
+from core.base.forms import Like, OneOf, Places
 from core.base.inputs import Accepts
 from core.base.targets import Labels, Weights, weighted_rows
 from core.numerics.arrays import Array, Floats, Indices, Matrix
@@ -55,7 +56,15 @@ class KNeighborsClassifier(Classifier):
     """The number of training rows."""
     effective_metric_: str = fitted()
     """The distance's own name."""
-    _training: tuple[Matrix, Indices, Indices, Weights, float] = fitted()
+    _training: tuple[Matrix, Indices, Indices, Weights, float] = fitted(
+        (
+            Like("held columns"),
+            Places("held"),
+            Places("held", "classes"),
+            OneOf(None, "held"),
+            float,
+        )
+    )
     """The rows that have weight, their positions, codes and weights, and the distance's power."""
 
     @property

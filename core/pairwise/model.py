@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 from annotated_types import Ge, Le
 
-from core.base.declaration import estimator, fitted, parameters
+from core.base.declaration import Finite, NonNegative, estimator, fitted, parameters
 from core.base.errors import ParameterError
 from core.base.estimator import Estimator
+from core.base.forms import Sizes
 from core.base.inputs import Accepts
 from core.base.table import shown
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
@@ -54,7 +55,7 @@ class PairwiseModel(Estimator):
     kernel_params: Mapping[str, Any] | None = None
     """A kernel function's keywords; for a named kernel, values for gamma, coef0 and degree."""
 
-    _kernel: Any = fitted()
+    _kernel: Any = fitted((str, NonNegative, Finite, Degree))
     """The kernel as it was in `fit`: its name or function, gamma, coef0 and degree."""
 
     @property
@@ -121,3 +122,6 @@ class PairwiseModel(Estimator):
             for j in range(i * upper, len(second)):
                 values[i, j] = to_dense(function(a, second[j], **keywords)).item()
         return values
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        return bool(self._kernel[0] == self.kernel)

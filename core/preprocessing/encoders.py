@@ -10,6 +10,7 @@ from annotated_types import Ge, Gt, Lt
 from core.base.constraints import OR_NAN
 from core.base.declaration import derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
+from core.base.forms import Cells, Each, Sizes
 from core.base.inputs import Accepts
 from core.base.notices import notify
 from core.base.table import Column, Table, columns_of, listed, position, shown
@@ -37,9 +38,9 @@ class Encoder(Transformer):
     max_categories: Annotated[int, Ge(1)] | None = None
     """The most codes for a column, with that of the infrequent categories."""
 
-    categories_: list[Array] = fitted()
+    categories_: list[Array] = fitted(Each(Cells("*"), "columns"))
     """The categories of each column. A gap is one too, as NaN, and comes last."""
-    _rare: list[Array] = fitted()
+    _rare: list[Array] = fitted(Each(Cells("*"), "columns"))
     """For each column, which of them are infrequent."""
 
     _checks_values = True
@@ -155,6 +156,10 @@ class Encoder(Transformer):
             cell is not None and cell is not INFREQUENT for column in columns for cell in column
         )
         return cells.astype(np.result_type(*kinds)) if plain else cells
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        pairs = zip(self.categories_, self._rare, strict=True)
+        return all(own.size == rare.size and rare.dtype == bool for own, rare in pairs)
 
 
 @estimator

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from core.base.constraints import OR_NAN
 from core.base.declaration import LOCAL, estimator, fitted
 from core.base.errors import InputError, NoWeightsError, ParameterError
+from core.base.forms import Cells, Places
 from core.base.inputs import Accepts, check_values
 from core.base.table import Column, Table, columns_of, listed, shown
 from core.base.targets import Weights
@@ -43,9 +44,9 @@ class SimpleImputer(Transformer):
     """Whether a column with no value is filled, with 0 or the constant, instead of
     being dropped."""
 
-    statistics_: Array = fitted()
+    statistics_: Array = fitted(Cells("columns"))
     """The value for each column; NaN for one that is dropped."""
-    _marked: Indices = fitted()
+    _marked: Indices = fitted(Places("*", "columns"))
 
     _checks_values = True
 

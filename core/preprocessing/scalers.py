@@ -8,6 +8,7 @@ import numpy as np
 
 from core.base.declaration import LOCAL, derived, estimator, fitted
 from core.base.errors import ParameterError
+from core.base.forms import OneOf
 from core.base.inputs import Accepts
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Matrix
@@ -65,15 +66,15 @@ class StandardScaler(Scaler):
     with_std: bool = True
     """Whether to divide by the standard deviation."""
 
-    mean_: Floats | None = fitted()
+    mean_: Floats | None = fitted(OneOf(None, "columns"))
     """The mean of each column."""
     var_: Floats | None = fitted()
     """The variance of each column."""
-    scale_: Floats | None = fitted()
+    scale_: Floats | None = fitted(OneOf(None, "columns"))
     """The standard deviation of each column, or 1 for a constant one."""
     n_samples_seen_: Any = fitted()
     """The weight of the rows seen; one for each column if gaps make them differ."""
-    _moments: Floats = fitted()
+    _moments: Floats = fitted("4 1 columns")
 
     @property
     def accepts(self) -> Accepts:
@@ -108,19 +109,19 @@ class MinMaxScaler(Scaler):
     clip: bool = False
     """Whether later values beyond the training range are cut to the interval."""
 
-    data_min_: Floats = fitted()
+    data_min_: Floats = fitted("columns")
     """The least value of each column."""
-    data_max_: Floats = fitted()
+    data_max_: Floats = fitted("columns")
     """The greatest value of each column."""
-    data_range_: Floats = fitted()
+    data_range_: Floats = fitted("columns")
     """Their difference."""
-    scale_: Floats = fitted()
+    scale_: Floats = fitted(OneOf(None, "columns"))
     """The factor on each column."""
     min_: Floats = fitted()
     """What is added after that."""
     n_samples_seen_: int = fitted()
     """The number of rows seen."""
-    _interval: tuple[float, float] = fitted()
+    _interval: tuple[float, float] = fitted((float, float))
 
     def check_params(self) -> None:
         super().check_params()

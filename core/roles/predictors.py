@@ -8,6 +8,7 @@ import numpy as np
 from core.base.declaration import NonNegative, estimator, fitted
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
+from core.base.forms import Cells
 from core.base.table import listed
 from core.base.targets import Labels, Weights, read_labels, read_number_columns, read_numbers
 from core.metrics.classification import accuracy
@@ -22,7 +23,7 @@ ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, NonNegative] | None
 class Classifier(Estimator):
     """`_fit` gets `Labels` and sets `classes_`; `_predict` returns places in it."""
 
-    classes_: Array = fitted()
+    classes_: Array = fitted(Cells("classes"))
     """The labels, sorted."""
 
     _role = "classifier"

@@ -7,6 +7,7 @@ import numpy as np
 from core.base.declaration import LOCAL, derived, estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
+from core.base.forms import Sizes
 from core.base.inputs import Accepts, read_matrix
 from core.base.notices import notify
 from core.base.sklearn_protocol import configured_output
@@ -164,3 +165,6 @@ class Selector(Transformer):
 
     def _names_out(self, names: Array) -> Array:
         return names[self._kept]
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        return self._support().shape == (sizes["columns"],)

@@ -11,6 +11,7 @@ from annotated_types import Ge, Gt, Lt
 from core.base import progress
 from core.base.declaration import LOCAL, NonNegative, derived, estimator, fitted
 from core.base.errors import InputError
+from core.base.forms import Count, Like, Places, Sizes
 from core.base.inputs import Accepts
 from core.base.memory import require_square_fits
 from core.base.sklearn_protocol import warn_unconverged
@@ -46,15 +47,22 @@ class GraphClassifier(SemiSupervised):
     n_jobs: Annotated[int | None, LOCAL] = None
     """Accepted for compatibility: every core is used."""
 
-    X_: Matrix = fitted()
+    X_: Matrix = fitted(Like("* *"))
     """The training rows; empty with a precomputed kernel."""
-    label_distributions_: Floats = fitted()
+    label_distributions_: Floats = fitted("rows classes")
     """The probability of each class for each training row."""
     transduction_: Array = fitted()
     """The likeliest label of each."""
     n_iter_: int = fitted()
     """The steps of the iteration, or 1 if there was none."""
-    _nodes: tuple[tuple[Any, float, int], Indices, Floats, Floats] = fitted()
+    _nodes: tuple[tuple[Any, float, int], Indices, Floats, Floats] = fitted(
+        (
+            (Literal["rbf", "knn", "precomputed"], NonNegative, Count),
+            Places("held", "rows"),
+            "held",
+            "classes",
+        )
+    )
     """The kernel as it was in `fit`, the rows that have weight, those weights, and the priors."""
 
     @property
@@ -117,6 +125,10 @@ class GraphClassifier(SemiSupervised):
     @derived
     def _distributions(self) -> Multiplier:
         return Multiplier(self.label_distributions_[self._nodes[1]])
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        whole = self.kernel == "precomputed" or self.X_.shape == (sizes["rows"], sizes["columns"])
+        return whole and self._nodes[0][0] == self.kernel
 
     def _shares(self, masses: Floats) -> Floats:
         masses[~masses.any(axis=1)] = self._nodes[3]

@@ -9,6 +9,7 @@ from annotated_types import Ge, Le
 
 from core.base.declaration import LOCAL, Finite, NonNegative, Positive, derived, estimator, fitted
 from core.base.estimator import Estimator
+from core.base.forms import Like, Places, Sizes
 from core.base.inputs import Accepts
 from core.base.memory import require_square_fits
 from core.base.sklearn_protocol import warn_unconverged
@@ -46,15 +47,15 @@ class KernelMachine(Estimator):
     max_iter: Annotated[int, Ge(-1)] = -1
     """The most solver steps for one problem, or -1 for no limit."""
 
-    support_: Array = fitted()
+    support_: Array = fitted(Places("support?"))
     """The positions of the support vectors in the training data."""
-    support_vectors_: Matrix = fitted()
+    support_vectors_: Matrix = fitted(Like("* *"))
     """Those rows; empty with a precomputed kernel."""
-    n_support_: Array = fitted()
+    n_support_: Array = fitted(Places("groups"))
     """How many of them each class has."""
-    dual_coef_: Matrix = fitted()
+    dual_coef_: Matrix = fitted(Like("rivals support?"))
     """The signed weight of each support vector."""
-    intercept_: Floats = fitted()
+    intercept_: Floats = fitted("pairs")
     """The constant of each decision function."""
     n_iter_: Any = fitted()
     """The solver steps that each problem took."""
@@ -62,7 +63,7 @@ class KernelMachine(Estimator):
     """0 if every problem was solved to `tol`, or else 1."""
     shape_fit_: tuple[int, int] = fitted()
     """The shape of the training data."""
-    _kernel: Any = fitted()
+    _kernel: Any = fitted((str, NonNegative, Finite, Annotated[int, Ge(0), Le(1000)]))
     """The kernel as it was in `fit`: its name or function, gamma, coef0 and degree."""
 
     _sums_to_zero: ClassVar[bool] = True
@@ -143,3 +144,14 @@ class KernelMachine(Estimator):
             warn_unconverged(
                 f"The solver did not reach tol={self.tol}: {cause}. Scaling the columns helps."
             )
+
+    def _is_sound(self, sizes: Sizes) -> bool:
+        classes, support = sizes.get("classes", 2), sizes["support?"]
+        vectors = (0, 0) if self.kernel == "precomputed" else (support, sizes["columns"])
+        return bool(
+            self._kernel[0] == self.kernel
+            and self.support_vectors_.shape == vectors
+            and self.n_support_.sum() == support
+            and sizes["groups"] == sizes.get("classes", 1)
+            and (sizes["rivals"], sizes["pairs"]) == (classes - 1, math.comb(classes, 2))
+        )

@@ -8,6 +8,7 @@ import numpy as np
 
 from core.base.declaration import NonNegative, Positive, derived, estimator, fitted
 from core.base.errors import InputError
+from core.base.forms import Each, Places
 from core.base.inputs import Accepts, NamedMatrix, read_matrix
 from core.base.table import Table, columns_of, default_names
 from core.base.targets import Labels, Weights
@@ -41,12 +42,14 @@ class MixedNB(Probabilistic):
 
     class_count_: Floats = fitted()
     """The weight of each class."""
-    class_prior_: Floats = fitted()
+    class_prior_: Floats = fitted("classes")
     """The probability of each class."""
     treatments_: list[str] = fitted()
     """What each column is taken for, in words."""
-    _readings: list[tuple[Any, ...]] = fitted()
-    _gaussians: tuple[Indices, Floats, Floats] = fitted()
+    _readings: list[tuple[Any, ...]] = fitted(Each((str, bool | None), "columns"))
+    _gaussians: tuple[Indices, Floats, Floats] = fitted(
+        (Places("numbers?", "columns"), "classes numbers?", "classes numbers?")
+    )
     """The columns, and their means and spreads in each class. A spread of 0 leaves a column out."""
     _categories: dict[int, tuple[Array, Floats]] = fitted()
     """By column, the levels and a row of log probabilities for each, then two rows of zeros."""

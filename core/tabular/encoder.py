@@ -1,6 +1,6 @@
 """Any table to numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import field
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -11,6 +11,7 @@ from annotated_types import Ge
 
 from core.base.declaration import derived, estimator, fitted
 from core.base.errors import InputError
+from core.base.forms import Cells, Each, Places
 from core.base.inputs import Accepts, NamedMatrix, read_matrix
 from core.base.table import Column, Table, columns_of, default_names, made_distinct
 from core.base.targets import Weights
@@ -75,12 +76,16 @@ class TableEncoder(Transformer):
     """Whether the output is sparse."""
     treatments_: list[str] = fitted()
     """What is done to each column, in words."""
-    _readings: list[tuple[Any, ...]] = fitted()
-    _numbers: tuple[Indices, Indices, Floats, Floats, Floats] = fitted()
+    _readings: list[tuple[Any, ...]] = fitted(Each((str, bool | None)))
+    _numbers: tuple[Indices, Indices, Floats, Floats, Floats] = fitted(
+        (Places("numbers?", "columns"), Places("kept?", "numbers?"), "kept?", "kept?", "kept?")
+    )
     """The columns that are numbers or dates; which of those are kept; and their
     fill, origin and unit."""
-    _choices: list[tuple[Any, ...]] = fitted()
-    _vectorizers: dict[int, CountVectorizer] = fitted()
+    _choices: list[tuple[Any, ...]] = fitted(Each((int, str, Cells("*"), bool, bool)))
+    _vectorizers: dict[int, CountVectorizer] = fitted(Mapping[int, CountVectorizer])
+    _flags: list[int] = fitted(Each(int))
+    """The columns that held true and false."""
     _stays_sparse: bool = fitted()
     """Whether it was fitted on a sparse matrix, whose zeros it keeps."""
 
@@ -139,7 +144,7 @@ class TableEncoder(Transformer):
             np.fmax.at(largest, rows.indices, np.abs(rows.data))
         self._numbers = (places, places, 0 * largest, 0 * largest, np.where(largest, largest, 1))
         self._readings, self._choices, self._vectorizers, self.sparse_output_ = [], [], {}, True
-        self.sources_ = places
+        self.sources_, self._flags = places, []
         self.treatments_ = [
             "divided by its largest size" if largest.any() else _SCALED["plain"]
         ] * places.size
@@ -148,6 +153,7 @@ class TableEncoder(Transformer):
         columns = columns_of(X)
         readings = readings_of(columns, names, weights, self.categorical)
         self._readings = list(map(tuple, readings))
+        self._flags = [j for j, column in enumerate(columns) if column.kind == "boolean"]
         measured = np.array(
             [j for j, r in enumerate(readings) if r.role in ("number", "date")], np.intp
         )

@@ -12,6 +12,7 @@ from annotated_types import Ge, Le
 
 from core.base.declaration import LOCAL, Fraction, derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
+from core.base.forms import OneOf, Sizes
 from core.base.inputs import Accepts
 from core.base.table import Column, columns_of, shown
 from core.base.targets import Weights
@@ -60,7 +61,7 @@ class CountVectorizer(Transformer):
     dtype: NumberType = np.int64
     """The type of the output."""
 
-    vocabulary_: dict[str, int] = fitted()
+    vocabulary_: dict[str, int] = fitted(Mapping[str, int])
     """The column of each term."""
     fixed_vocabulary_: bool = fitted()
     """Whether that was given."""
@@ -227,6 +228,10 @@ class CountVectorizer(Transformer):
     def _names_out(self, names: Array) -> Array:
         return np.array(sorted(self.vocabulary_, key=self.vocabulary_.__getitem__), object)
 
+    def _is_sound(self, sizes: Sizes) -> bool:
+        count = sizes.get("terms", len(self.vocabulary_))
+        return sorted(self.vocabulary_.values()) == list(range(count))
+
 
 @estimator
 class TfidfVectorizer(CountVectorizer):
@@ -242,7 +247,7 @@ class TfidfVectorizer(CountVectorizer):
     sublinear_tf: bool = False
     """Whether a count becomes 1 plus its logarithm."""
 
-    idf_: Floats = fitted()
+    idf_: Floats = fitted(OneOf(None, "terms"))
     """With `use_idf`, each term's weight: 1 less the logarithm of the share of
     documents with it."""
 

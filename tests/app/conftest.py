@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("tests.server")
+pytest.register_assert_rewrite("tests.server", "tests.chaos")
 
 from tests.server import Server  # noqa: E402
 
@@ -14,7 +14,7 @@ def server(tmp_path_factory):
     """One server with the default settings, for the tests that can share it."""
     with Server(tmp_path_factory.mktemp("server")) as running:
         yield running
-    assert "Traceback" not in running.log, running.log
+    running.assert_no_fault()
 
 
 @pytest.fixture

@@ -1,22 +1,23 @@
-"""Who is let in, and how much they may send."""
+"""Who is let in, and to what."""
 
-import subprocess
+import json
+import re
 
 import pytest
 
 from app.api.openapi import document
-from tests.server import FITSERVE, Server, assert_problem, environment, spec
+from tests.server import Server, assert_problem, run, spec
 
 
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
-    limits = {"max_body_mb": 0.01, "max_cells": 50, "max_reply_cells": 20, "max_classes": 3}
-    limits["max_upload_mb"] = 0.015
     folder = tmp_path_factory.mktemp("guarded")
-    with Server(folder, "--workers", "2", admin_keys="first-key, second-key", **limits) as server:
+    with Server(
+        folder, "--workers", "2", admin_keys="first-key, second-key", predict_keys="asking-key"
+    ) as server:
         yield server
     assert "-key" not in server.log
-    assert "Traceback" not in server.log
+    server.assert_no_fault()
 
 
 @pytest.fixture
@@ -47,30 +48,54 @@ def test_the_docs_are_open_and_load_from_the_server_itself(guarded):
     assert guarded.get("/openapi.json").status_code == 200
 
 
-def test_each_limit_is_named_when_it_is_passed(admin):
-    admin.fit("m", spec("MinMaxScaler"), X=[[0], [1]])
-    assert len(admin.ask("m", "transform", X=[[0]] * 20)["X"]) == 20
-    assert_problem(
-        admin.post("/v1/models/m/transform", json={"X": [[0]] * 21}), 413, "MAX_REPLY_CELLS"
+def test_a_predict_key_only_asks_about_inline_data(admin):
+    admin.fit("m", spec("LinearDiscriminantAnalysis"), X=[[0], [1], [8], [9]], y=[0, 0, 1, 1])
+    dataset = admin.upload("x0\n1\n2\n")["id"]
+    key = {"headers": {"Authorization": "Bearer asking-key"}}
+    allowed = set()
+    for path, operations in document()["paths"].items():
+        for method in operations:
+            own = re.sub(r"{\w+}", "m", path)
+            if (reply := admin.request(method, own, json={"X": [[1]]}, **key)).status_code == 403:
+                assert_problem(reply, 403, "predict key")
+            else:
+                allowed.add(f"{method} {own.removeprefix('/v1/models/')}")
+    asking = {
+        "post m/predict",
+        "post m/transform",
+        "post m/inverse_transform",
+        "get m/schema",
+        "get m",
+    }
+    assert allowed == asking | {"get /health/live", "get /health/ready"}
+    assert admin.ok("POST", "/v1/models/m/predict", json={"X": [[9]]}, **key)["predictions"] == [1]
+    schema = {
+        "model": "m",
+        "version": 1,
+        "columns": ["x0"],
+        "column_types": ["number"],
+        "classes": [0, 1],
+    }
+    assert (
+        admin.ok("GET", "/v1/models/m", **key)
+        == admin.ok("GET", "/v1/models/m/schema", **key)
+        == schema
     )
-    for path in ("/v1/datasets", "/v1/models/m/transform", "/v1/models/m/fit"):
-        for content in (b"1" * 20_000, iter([b"1" * 10_000] * 2)):
-            assert_problem(
-                admin.post(path, content=content),
-                413,
-                "MAX_UPLOAD_MB" if "datasets" in path else "MAX_BODY_MB",
-            )
-    body = {"estimator": spec("MinMaxScaler"), "dataset": admin.upload("1 51:1\n")["id"]}
-    assert_problem(admin.post("/v1/models/m/fit", json=body), 413, "MAX_CELLS")
-    body = {"estimator": spec("GaussianNB"), "X": [[0]] * 4, "y": [1, 2, 3, 4]}
-    assert_problem(admin.post("/v1/models/m/fit", json=body), 413, "MAX_CLASSES")
+    for padding in ("", " " * 20_000):
+        for action in ("predict", "transform"):
+            body = json.dumps({"dataset": dataset}) + padding
+            assert_problem(admin.post(f"/v1/models/m/{action}", content=body, **key), 403)
+    for path in (
+        "m%2Fexport",
+        "m/schema/../export",
+        "m/export?x=/schema",
+        "m%2Fattributes%2Fcoef_",
+    ):
+        assert_problem(admin.get(f"/v1/models/{path}", **key), 403)
 
 
 def test_without_a_key_it_will_not_leave_loopback(tmp_path):
-    command = [FITSERVE, "serve", "--host", "0.0.0.0", "--port", "0", "--data-dir", tmp_path]
-    result = subprocess.run(
-        command, env=environment(), capture_output=True, text=True, timeout=60, check=False
-    )
+    result = run("serve", "--host", "0.0.0.0", "--port", 0, data_dir=tmp_path)
     assert result.returncode == 2
     assert "FITSERVE_ADMIN_KEYS" in result.stderr
 

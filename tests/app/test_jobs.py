@@ -122,7 +122,7 @@ def test_after_a_stop_in_the_middle_of_a_fit_the_job_finishes_as_one_version(tmp
         assert once(server, job, ended)["status"] == "succeeded"
         assert [v["version"] for v in server.ok("GET", "/v1/models/long/versions")["items"]] == [1]
         assert len(server.ask("long", X=[[0] * 8])["predictions"]) == 1
-    assert "Traceback" not in server.log
+    server.assert_no_fault()
 
 
 def test_a_waiting_call_gets_its_job_when_the_service_stops(tmp_path):

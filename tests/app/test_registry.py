@@ -110,6 +110,7 @@ def test_the_committed_spec_is_the_one_served(server):
 
 def test_the_migrations_make_the_declared_tables(tmp_path):
     database = Database(f"sqlite:///{tmp_path}/test.db")
-    database.migrate()
+    with database.writing() as connection:
+        database.migrate(connection)
     with database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []

@@ -39,6 +39,20 @@ class Trees(NamedTuple):
         counts = np.concatenate([[0], *(np.diff(tree.spans) for tree in trees)])
         return cls(roots, links, cuts, np.cumsum(counts, dtype=np.int32), slots, values)
 
+    def is_sound(self, columns: int, slots: int) -> bool:
+        """Whether every walk stays inside the arrays, and ends at a leaf."""
+        nodes = np.arange(self.cuts.size)
+        questions, children = self.links.T
+        is_leaf = (children == nodes) & (self.cuts == np.inf) & (questions & 1 == 1)
+        return bool(
+            self.links.dtype == np.int32
+            and (is_leaf | ((children > nodes) & (children < nodes.size - 1))).all()
+            and ((questions >= 0) & (questions >> 1 < columns)).all()
+            and self.spans.size == nodes.size + 1
+            and self.spans.max() <= self.slots.size
+            and self.slots.max() < slots
+        )
+
     def sums(self, X: Matrix, slots: int) -> Floats:
         """For each row, the sum of its leaves."""
         out = np.zeros((X.shape[0], slots))

@@ -1,0 +1,46 @@
+"""What a child process is given, and what it leaves for its parent to publish."""
+
+import io
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import joblib
+
+from app.registry.datasets import StoredDataset
+from app.registry.objects import artefact_key
+from app.registry.store import Store
+from app.registry.versions import Draft, FitRecord, Inputs, Stored
+
+
+class Task(NamedTuple):
+    """One attempt at a job."""
+
+    id: str
+    attempt: int
+    kind: str
+    model: str | None
+    request_sha256: str
+    dataset: StoredDataset | None
+    base: Stored | None = None
+    """The version that a `partial_fit` continues."""
+
+
+class Outcome(NamedTuple):
+    """A task's result."""
+
+    draft: Draft | None
+    reply: dict[str, Any] | None
+    """What the job answers, unless that is the version."""
+
+
+def store_draft(task: Task, model: Any, inputs: Inputs, store: Store, **known: Any) -> Draft:
+    """Store a fitted model. `known` are the fields of its record that tell of the fit."""
+    key, file = artefact_key(task.id, task.attempt), io.BytesIO()
+    joblib.dump(model, file)
+    record = FitRecord(
+        **known,
+        artefact_bytes=file.tell(),
+        artefact_sha256=store.put(key, file),
+        created_at=datetime.now(UTC),
+    )
+    return Draft(key, record, inputs)

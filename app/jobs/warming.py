@@ -1,0 +1,30 @@
+"""Has a child process compile its numeric code, or load it, before any job needs it."""
+
+import warnings
+from contextlib import suppress
+
+import numpy as np
+
+import core
+from app.registry.loading import warm
+from core.base.declaration import REQUIRED, parameters
+from core.numerics.dual import WHOLE_SIZE
+
+WARMED = sorted(
+    (
+        name
+        for name, cls in core.ESTIMATORS.items()
+        if all(p.default is not REQUIRED for p in parameters(cls))
+    ),
+    key=lambda name: name not in ("SVC", "StandardScaler"),
+)
+"""The estimators that can be fitted as they come, the most used first."""
+
+
+def warm_up(name: str) -> None:
+    """Compile, or load from the cache, the code that an estimator's jobs and predictions run."""
+    model = core.ESTIMATORS[name]()
+    rows = np.random.default_rng(0).random((WHOLE_SIZE + 1, 1 if model.accepts.vector else 2))
+    rows = (rows * 3).round() if model.accepts.whole else rows
+    with warnings.catch_warnings(action="ignore"), suppress(core.CoreError):
+        warm(model.fit(rows, (rows[:, 0] > 0.5).astype(int)), rows)

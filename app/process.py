@@ -1,0 +1,47 @@
+"""What each process of the service sets up before it imports the rest."""
+
+import multiprocessing
+import os
+import resource
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from app import logs
+from app.settings import Settings
+
+
+def prepare_process() -> Settings:
+    """Read the settings, and set up the log and the libraries by them."""
+    settings = Settings()
+    if not os.access(Path(__file__).parent, os.W_OK):  # compiled code is kept beside its source
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "compiled"))
+    # Arrow's own allocator reserves a gibibyte up front, which a job's memory limit would count.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    with suppress(ValueError):  # each client holds a file, and the usual soft limit is 1024
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
+        )
+    sys.meta_path.insert(0, _WithoutPandas())
+    logs.configure(settings)
+    return settings
+
+
+def exit_with_parent() -> None:
+    """In a child process, end as soon as the parent does, even by `kill -9`."""
+    if parent := multiprocessing.parent_process():
+
+        def watch() -> None:
+            parent.join()
+            os._exit(1)
+
+        threading.Thread(target=watch, daemon=True).start()
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which costs 40 MB and is of no use here."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The service does not use pandas.", name=name)
