@@ -41,7 +41,7 @@ def back_up(settings: Settings, path: Path) -> list[str]:
                     rows = stack.enter_context(store.scratch())
                     with ExitStack() as transaction:
                         last = turn == _UNLOCKED_PASSES
-                        begin = database.writing() if last else database.reading()
+                        begin = database.writing(patient=True) if last else database.reading()
                         connection = (stack if last else transaction).enter_context(begin)
                         revision, objects = revision_of(connection), _dump(connection, rows)
                     lost = _copy(objects, store, archive)
@@ -87,7 +87,7 @@ def _restore(
         with archive.open(f"store/{key}") as member:
             if store.put(key, member, archive.getinfo(member.name).file_size) != sha256:
                 raise InvalidData(f"The backup's {key} is damaged.")
-    with database.writing() as connection, archive.open("rows.jsonl") as lines:
+    with database.writing(patient=True) as connection, archive.open("rows.jsonl") as lines:
         _require_empty(connection, revision)
         database.migrate(connection, revision)
         tables = {table.name: table for table in _tables(connection)}
@@ -96,7 +96,9 @@ def _restore(
                 if own := [row for of, row in batch if of == name]:
                     connection.execute(table.insert(), own)
         database.migrate(connection)
-        afresh = jobs.update().values(status="queued", queue="jobs", attempts=0)
+        afresh = jobs.update().values(
+            status="queued", queue="jobs", attempts=0, turn=0, spread=None
+        )
         connection.execute(afresh.where(UNFINISHED))
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -34,9 +35,17 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
     data_dir: DataDir = None,
     workers: Annotated[int, typer.Option(min=1, help="How many API processes to run.")] = 1,
+    make_key: Annotated[
+        bool,
+        typer.Option(
+            "--make-key", help="If no key is set, make one and keep it in the data folder."
+        ),
+    ] = False,
 ) -> None:
     """Serve the API, with a job worker built in."""
     settings = _configure(data_dir)
+    if make_key and not settings.keys:
+        settings = _with_own_key(settings.data_dir)
     if workers > 1:  # the library that counts reads this when it is imported
         counts = settings.data_dir.resolve() / "metrics" / f"{socket.gethostname()}-{port}"
         shutil.rmtree(counts, ignore_errors=True)
@@ -81,7 +90,8 @@ def worker(data_dir: DataDir = None) -> None:
     from app.api.services import Services
 
     with _explaining():
-        own = Services(settings).worker
+        (services := Services(settings)).store.check()
+    own = services.worker
     assert own
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     own.start()
@@ -135,6 +145,21 @@ def _configure(data_dir: Path | None) -> "Settings":
         return prepare_process()
     except ValidationError as error:
         _fail("\n".join(f"FITSERVE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()))
+
+
+def _with_own_key(data_dir: Path) -> "Settings":
+    from filelock import FileLock
+
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(data_dir / "migration.lock"):
+        (file := data_dir / "admin-key").touch(mode=0o600)
+        if not file.read_text().strip():
+            file.write_text(f"{secrets.token_hex(24)}\n")
+    os.environ["FITSERVE_ADMIN_KEYS"] = file.read_text()
+    logging.getLogger(__name__).warning(
+        "No key is set, so the admin key is the one in %s", file.resolve()
+    )
+    return _configure(data_dir)
 
 
 @contextmanager

@@ -69,6 +69,10 @@ class Unavailable(ServiceError):
     code = "unavailable"
 
 
+class Outage(Unavailable):
+    """The database or the store does not answer, so what failed may be tried again as it is."""
+
+
 def as_service_error(error: core.CoreError) -> ServiceError:
     """The library's refusal in the service's terms."""
     if isinstance(error, core.FormatError):

@@ -51,9 +51,10 @@ def create_app() -> ASGIApp:
         except ClientDisconnect:
             pass
         except Exception as error:
-            reply = problem_response(error)
             if not call.status:
-                await reply(scope, receive, call.send)
+                await problem_response(error)(scope, receive, call.send)
+            elif not isinstance(error, RuntimeError):  # which is a write to a closed connection
+                raise
         finally:
             call.end()
 

@@ -23,6 +23,12 @@ def prepare_process() -> Settings:
         resource.setrlimit(
             resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
         )
+    from joblib import cpu_count  # which, unlike BLAS and Arrow, sees a container's limit
+    from threadpoolctl import threadpool_limits
+
+    if "OMP_NUM_THREADS" not in os.environ and "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OMP_NUM_THREADS"] = str(threads := cpu_count())
+        threadpool_limits(threads)
     sys.meta_path.insert(0, _WithoutPandas())
     logs.configure(settings)
     return settings

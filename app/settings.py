@@ -1,9 +1,10 @@
 """Every setting. Each is read from the variable `FITSERVE_<NAME>`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MEBIBYTE = 2**20
@@ -51,6 +52,13 @@ class Settings(BaseSettings):
     model_cache_mb: PositiveFloat = 512
     client_seconds: PositiveFloat = 30
     sweep_seconds: PositiveFloat = 600
+
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: str | None) -> str | None:
+        if url and not re.match(r"(sqlite|postgres|postgresql(\+psycopg)?)://", url):
+            raise ValueError("it must begin with postgresql:// or sqlite://")
+        return url
 
     @property
     def keys(self) -> list[str]:

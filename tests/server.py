@@ -15,6 +15,8 @@ from app.registry.store import Store
 from app.settings import Settings
 
 FITSERVE = Path(sys.executable).with_name("fitserve")
+STORAGE = None
+"""If set, it gives the settings of the database and the store that go with a folder."""
 
 
 def free_port():
@@ -52,29 +54,25 @@ def eventually(condition, seconds=90, pause=0.05):
     return value
 
 
-class Server(httpx.Client):
-    """The process, and a client for it. It can be stopped and started again on its folder."""
+class Process:
+    """A `fitserve` command that keeps running. It can be stopped and started again
+    on its folder."""
 
-    def __init__(self, folder, *arguments, program=FITSERVE, **settings):
-        self.folder, self.port = Path(folder), free_port()
-        super().__init__(base_url=f"http://127.0.0.1:{self.port}", timeout=180, trust_env=False)
-        self.command = [
-            program,
-            "serve",
-            "--port",
-            str(self.port),
-            "--data-dir",
-            folder,
-            *arguments,
-        ]
-        self.settings = settings
+    def __init__(self, folder, *arguments, program=FITSERVE, variables=(), **settings):
+        self.folder, self.variables = Path(folder), dict(variables)
+        self.command, self.log_file = [program, *arguments], self.folder / "log"
+        self.settings = {
+            "data_dir": self.folder,
+            **(STORAGE(self.folder) if STORAGE else {}),
+            **settings,
+        }
 
     def start(self):
         self.folder.mkdir(exist_ok=True)
-        with (self.folder / "log").open("ab") as log:
+        with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
                 self.command,
-                env=environment(**self.settings),
+                env=environment(**self.settings) | self.variables,
                 cwd=self.folder,
                 stdout=log,
                 stderr=log,
@@ -95,19 +93,14 @@ class Server(httpx.Client):
 
     def __exit__(self, *_):
         self.stop()
-        self.close()
 
     @property
     def log(self):
-        return (self.folder / "log").read_text()
-
-    @property
-    def all_settings(self):
-        return {"data_dir": self.folder, **self.settings}
+        return self.log_file.read_text()
 
     @property
     def store(self):
-        return Store(Settings(**self.all_settings).store)
+        return Store(Settings(**self.settings).store)
 
     def assert_no_fault(self):
         assert [line for line in self.log.splitlines() if "traceback" in line.lower()] == []
@@ -120,9 +113,36 @@ class Server(httpx.Client):
     def stored(self):
         """The key of every object in the store."""
         root = self.folder / "store"
-        return {str(path.relative_to(root)) for path in root.rglob("*") if path.is_file()} - {
-            "owner"
-        }
+        files = (str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
+        return {*files, *self.store.listing()} - {"owner"}
+
+
+class Worker(Process):
+    def __init__(self, folder, **settings):
+        super().__init__(folder, "worker", **settings)
+        self.log_file = self.folder / "worker-log"
+
+    def start(self):
+        self.log_file.unlink(missing_ok=True)
+        return super().start()
+
+    def _is_ready(self):
+        assert self.process.poll() is None, self.log
+        return "The worker is ready" in self.log
+
+
+class Server(Process, httpx.Client):
+    """`fitserve serve`, and a client for it."""
+
+    def __init__(self, folder, *arguments, **settings):
+        self.port = free_port()
+        Process.__init__(self, folder, "serve", "--port", str(self.port), *arguments, **settings)
+        url = f"http://127.0.0.1:{self.port}"
+        httpx.Client.__init__(self, base_url=url, timeout=180, trust_env=False)
+
+    def __exit__(self, *_):
+        self.stop()
+        self.close()
 
     def ok(self, method, path, status=200, **request):
         """The JSON of a reply that must have this status."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import Annotated, Any
 
 import pydantic_core
@@ -11,7 +12,7 @@ from app.api.datasets import FILE_BODY, received
 from app.api.problems import Problem
 from app.api.routing import Limit, ModelName, Page, json_response, new_router, page
 from app.api.services import Services, ServicesDep
-from app.errors import Conflict
+from app.errors import Conflict, Outage
 from app.jobs.queue import JobRecord
 from app.jobs.requests import (
     EvaluateRequest,
@@ -59,8 +60,8 @@ async def fit(
     key: IdempotencyKey = None,
 ) -> Response:
     """Fit an estimator as a new version of a model."""
-    id = await _submit(services, "fit", name, body, request, key)
-    return await _outcome(services, id, wait, 201)
+    job = await _submit(services, "fit", name, body, request, key)
+    return await _outcome(services, job, wait, 201)
 
 
 @router.post(
@@ -75,8 +76,8 @@ async def partial_fit(
     key: IdempotencyKey = None,
 ) -> Response:
     """Add a batch of rows to a model, as a new version. Calls are applied one after another."""
-    id = await _submit(services, "partial_fit", name, body, request, key)
-    return await _outcome(services, id, wait, 201)
+    job = await _submit(services, "partial_fit", name, body, request, key)
+    return await _outcome(services, job, wait, 201)
 
 
 @router.post(
@@ -95,8 +96,8 @@ async def import_model(
 ) -> Response:
     """Add an exported archive, the body's bytes, as a new version of a model."""
     async with received(request, services) as file:
-        id = await asyncio.to_thread(services.jobs.submit_archive, name, file, key)
-    return await _outcome(services, id, wait, 201)
+        job = await asyncio.to_thread(services.jobs.submit_archive, name, file, key)
+    return await _outcome(services, job, wait, 201)
 
 
 @router.post("/select", response_model=SelectReply, responses=_STILL_GOING)
@@ -108,8 +109,8 @@ async def select(
     key: IdempotencyKey = None,
 ) -> Response:
     """Find the columns that matter."""
-    id = await _submit(services, "select", body.save_as, body, request, key)
-    return await _outcome(services, id, wait, 200)
+    job = await _submit(services, "select", body.save_as, body, request, key)
+    return await _outcome(services, job, wait, 200)
 
 
 @router.post("/evaluate", response_model=Evaluation, responses=_STILL_GOING)
@@ -121,8 +122,8 @@ async def evaluate(
     key: IdempotencyKey = None,
 ) -> Response:
     """Cross-validate an estimator. Every step of it is fitted anew for each fold."""
-    id = await _submit(services, "evaluate", None, body, request, key)
-    return await _outcome(services, id, wait, 200)
+    job = await _submit(services, "evaluate", None, body, request, key)
+    return await _outcome(services, job, wait, 200)
 
 
 @router.get("/jobs")
@@ -137,7 +138,7 @@ def list_jobs(
 @router.get("/jobs/{id}", response_model=Job)
 def get_job(id: str, services: ServicesDep) -> Response:
     """See a job's status and progress, and its result or error."""
-    return json_response(_document(_fetch(services, id)))
+    return json_response(_document(_notice(services, services.jobs.get(id))))
 
 
 @router.post("/jobs/{id}/cancel", response_model=Job)
@@ -159,10 +160,10 @@ async def _submit(
     body: JobRequest,
     request: Request,
     key: str | None,
-) -> str:
+) -> JobRecord:
     document = await request.json()
 
-    def submit() -> str:
+    def submit() -> JobRecord:
         # One spelling, so that a retry with its fields in another order is the same request.
         fields = {
             name: _sorted(v) if isinstance(v, dict) else v for name, v in sorted(document.items())
@@ -178,24 +179,26 @@ def _sorted(value: Any) -> Any:
     return list(map(_sorted, value)) if isinstance(value, list) else value
 
 
-async def _outcome(services: Services, id: str, wait: float, status: int) -> Response:
+async def _outcome(services: Services, job: JobRecord, wait: float, status: int) -> Response:
     started = time.monotonic()
-    while (job := await asyncio.to_thread(_fetch, services, id)).ended_at is None:
+    while job.ended_at is None:
         waited = time.monotonic() - started
         if waited >= wait or services.stopping.is_set():
             response = json_response(_document(job), 202)
-            response.headers["Location"] = f"/v1/jobs/{id}"
+            response.headers["Location"] = f"/v1/jobs/{job.id}"
             return response
         await asyncio.sleep(min(0.005 + waited / 20, 0.25, wait - waited))
+        with suppress(Outage):  # the job was taken, so the caller must not be told otherwise
+            job = await asyncio.to_thread(services.jobs.get, job.id)
+    _notice(services, job)
     if job.error:
         return Problem.of(job.error["code"], job.error["detail"]).response()
     if job.status == "cancelled":
-        raise Conflict(f"Job {id} was cancelled.")
+        raise Conflict(f"Job {job.id} was cancelled.")
     return json_response(job.result, status)
 
 
-def _fetch(services: Services, id: str) -> JobRecord:
-    job = services.jobs.get(id)
+def _notice(services: Services, job: JobRecord) -> JobRecord:
     if (
         job.status == "succeeded" and job.model
     ):  # perhaps elsewhere; the caller will ask for it next

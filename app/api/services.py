@@ -7,10 +7,13 @@ from dbos import DBOS
 from fastapi import Depends, Request
 from filelock import FileLock
 
+from app.jobs.attempts import Attempts
+from app.jobs.dispatch import Dispatch
 from app.jobs.queue import JobQueue
+from app.jobs.runner import Runner
 from app.jobs.worker import Worker
 from app.registry.cache import ModelCache
-from app.registry.database import Database
+from app.registry.database import Database, reporting
 from app.registry.datasets import Datasets
 from app.registry.models import Models
 from app.registry.objects import Objects
@@ -31,14 +34,17 @@ class Services:
         self.datasets = Datasets(self.database, objects)
         self.models = Models(self.database, objects)
         self.cache = ModelCache(self.models, self.store, settings.model_cache_mb * MEBIBYTE)
-        self.jobs = JobQueue(
-            self.database, self.store, objects, self.datasets, self.models, settings
-        )
+        dispatch = Dispatch(self.database)
+        shared = (objects, self.datasets, self.models)
+        self.jobs = JobQueue(self.database, dispatch, self.store, *shared, settings)
         self.stopping = threading.Event()
         """Set as soon as the process is told to stop."""
-        self.worker = (
-            Worker(self.jobs, objects, settings, self.stopping) if settings.run_jobs else None
-        )
+        self.worker = None
+        if settings.run_jobs:
+            attempts = Attempts(self.database, dispatch, *shared)
+            runner = Runner(attempts, dispatch, objects, settings, self.stopping)
+            chores = (dispatch.mend, self.jobs.prune, objects.sweep)
+            self.worker = Worker(self.database, dispatch, runner, chores, settings, self.stopping)
 
 
 def open_database(settings: Settings) -> Database:
@@ -46,9 +52,10 @@ def open_database(settings: Settings) -> Database:
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     database = Database(settings.database)
     with FileLock(settings.data_dir / "migration.lock"):
-        with database.writing() as connection:
+        with database.writing(patient=True) as connection:
             database.migrate(connection)
-        DBOS.migrate(settings.database)
+        with reporting():
+            DBOS.migrate(database.url)
     return database
 
 

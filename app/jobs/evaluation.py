@@ -1,6 +1,7 @@
 """Cross-validates a request's estimator, and reports on its out-of-fold answers."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,13 +61,7 @@ def evaluate(plan: Plan, prepared: list[str] | None) -> Evaluation:
     validation, cv = plan
     fitter, classes = validation.fitter, validation.target.classes
     with np.errstate(over="ignore", invalid="ignore"):
-        outcomes = validation.run(
-            [fitter.model],
-            keep=lambda trial: (
-                *_answers(trial, classes),
-                prepared and preparation_of(trial.model, prepared),
-            ),
-        )
+        outcomes = validation.run([fitter.model], keep=partial(_kept, classes, prepared))
         scores = {
             name.removeprefix("test_"): FoldScores(
                 mean=jsonable(own.mean()), std=jsonable(own.std()), folds=jsonable(own[0]).tolist()
@@ -89,6 +84,10 @@ def evaluate(plan: Plan, prepared: list[str] | None) -> Evaluation:
         weights = np.ones(tested.size) if weights is None else weights
         report.curves = Curves(roc=_roc_curves(classes, y, np.concatenate(ranks), weights))
     return report
+
+
+def _kept(classes: Array | None, prepared: list[str] | None, trial: Trial) -> tuple[Any, ...]:
+    return *_answers(trial, classes), prepared and preparation_of(trial.model, prepared)
 
 
 def _answers(trial: Trial, classes: Array | None) -> tuple[Array, Floats | None]:

@@ -21,8 +21,12 @@ class Task(NamedTuple):
     model: str | None
     request_sha256: str
     dataset: StoredDataset | None
-    base: Stored | None = None
+    base: Stored | None
     """The version that a `partial_fit` continues."""
+    may_spread: bool
+    """Whether there are other workers."""
+    spread: dict[str | None, Any]
+    """For each stage that was spread, where its results are."""
 
 
 class Outcome(NamedTuple):

@@ -8,103 +8,66 @@ import resource
 import sys
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
-from typing import Any
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
 
 from pebble import ProcessExpired, ProcessPool
 
 import core
 from app import logs
-from app.errors import TooLarge, Unavailable
-from app.jobs import tasks, warming
-from app.jobs.outcomes import Outcome, Task
+from app.errors import TooLarge, Unavailable, as_service_error
+from app.jobs import warming
 from app.process import exit_with_parent
 from app.settings import MEBIBYTE, Settings
+
+T = TypeVar("T")
 
 _PROGRESS_SECONDS = 0.25
 _progress: Any = None  # in a child: the number that it shares with its parent
 
 
-class _Slot:
+class Slot:
     """One child. Pebble's workers share a channel, and a pool breaks if an idle one dies; with a
     pool each, one child's end harms no other job."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._context: Any = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload([__name__])
-        self.progress = self._context.RawValue("d", 0.0)
+        self._context.set_forkserver_preload([__name__, "app.jobs.tasks"])
+        self._progress = self._context.RawValue("d", 0.0)
         self._pool: ProcessPool | None = None
         self._lock, self._closed = threading.Lock(), False
 
     def schedule(self, function: Callable[..., Any], *args: Any) -> Any:
+        """The future of a call in the child."""
         with self._lock:  # the warm-up, a job and the shutdown come from different threads
             if self._closed:
                 raise Unavailable("The worker is stopping.")
             if self._pool is None or not self._pool.active:
                 self._end_child()
-                start = (self.progress, self._settings)
+                start = (self._progress, self._settings)
                 self._pool = ProcessPool(
                     1, initializer=_start_child, initargs=start, context=self._context
                 )
             return self._pool.schedule(function, args, timeout=self._settings.job_seconds)
 
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._end_child()
-
-    def _end_child(self) -> None:
-        if self._pool is not None:
-            self._pool.stop()  # type: ignore[no-untyped-call]
-            self._pool.join()
-
-
-class Pool:
-    """Runs as many jobs at once as it has slots. It is used from one event loop."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._slots = [_Slot(settings) for _ in range(settings.job_slots)]
-        self._idle = list(self._slots)
-        self._vacancy = asyncio.Semaphore(settings.job_slots)
-
-    def warm_up(self) -> None:
-        """Have the children load their compiled code, in turn so that only one compiles it.
-
-        It goes an estimator at a time, and stands aside for jobs.
-        """
-        with suppress(Unavailable):
-            for name, slot in itertools.product(warming.WARMED, self._slots):
-                while slot not in self._idle:
-                    time.sleep(_PROGRESS_SECONDS)
-                slot.schedule(warming.warm_up, name).exception()
-
-    async def run(self, task: Task, report: Callable[[float], Awaitable[None]]) -> Outcome:
-        """Run a task. If `report` raises, or this is cancelled, the child is ended."""
-        async with self._vacancy:
-            slot = self._idle.pop()
-            try:
-                return await self._run_in(slot, task, report)
-            finally:
-                self._idle.append(slot)
-
-    def close(self) -> None:
-        """End the children."""
-        for slot in self._slots:
-            slot.close()
-
-    async def _run_in(
-        self, slot: _Slot, task: Task, report: Callable[[float], Awaitable[None]]
-    ) -> Outcome:
-        settings, slot.progress.value = self._settings, 0.0
-        scheduled = await asyncio.to_thread(slot.schedule, _run_task, task, settings)
-        future: asyncio.Future[Outcome] = asyncio.wrap_future(scheduled)
+    async def run(
+        self,
+        work: Callable[..., T],
+        arguments: tuple[Any, ...],
+        report: Callable[[float], Awaitable[None]],
+    ) -> T:
+        """`work(*arguments, settings)`. If `report` raises, or this is cancelled,
+        the child is ended."""
+        settings, self._progress.value = self._settings, 0.0
+        scheduled = await asyncio.to_thread(self.schedule, _run, work, *arguments, settings)
+        future: asyncio.Future[T] = asyncio.wrap_future(scheduled)
         try:
             while not (await asyncio.wait([future], timeout=_PROGRESS_SECONDS))[0]:
-                await report(slot.progress.value)
+                await report(self._progress.value)
             return future.result()
         except TimeoutError:
             raise TooLarge(
@@ -119,6 +82,56 @@ class Pool:
         finally:
             future.cancel()
 
+    def close(self) -> None:
+        """End the child for good."""
+        with self._lock:
+            self._closed = True
+            self._end_child()
+
+    def _end_child(self) -> None:
+        if self._pool is not None:
+            self._pool.stop()  # type: ignore[no-untyped-call]
+            self._pool.join()
+
+
+class Pool:
+    """It has one slot more than long jobs may take, so that a small one never waits for them.
+
+    It is used from one event loop.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._slots = [Slot(settings) for _ in range(settings.job_slots + 1)]
+        self._idle = list(reversed(self._slots))
+        self._vacancy = asyncio.Semaphore(len(self._slots))
+
+    def warm_up(self) -> None:
+        """Have the first child compile or load all the numeric code, and the others the most used.
+
+        It goes an estimator at a time, and stands aside for jobs.
+        """
+        first = itertools.product(warming.MOST_USED, self._slots)
+        with suppress(Unavailable):
+            for name, slot in (*first, *itertools.product(warming.OTHERS, self._slots[:1])):
+                while len(self._idle) < len(self._slots):
+                    time.sleep(_PROGRESS_SECONDS)
+                slot.schedule(warming.warm_up, name).exception()
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[Slot]:
+        """A free slot, as soon as there is one."""
+        async with self._vacancy:
+            slot = self._idle.pop()
+            try:
+                yield slot
+            finally:
+                self._idle.append(slot)
+
+    def close(self) -> None:
+        """End the children."""
+        for slot in self._slots:
+            slot.close()
+
 
 def _start_child(progress: Any, settings: Settings) -> None:
     global _progress
@@ -127,14 +140,19 @@ def _start_child(progress: Any, settings: Settings) -> None:
     os.nice(19)
     exit_with_parent()
     if sys.platform == "linux":  # elsewhere the limit does not cover mapped memory
+        with suppress(OSError):  # when a container runs out of memory, a job goes, not the server
+            Path("/proc/self/oom_score_adj").write_text("1000")
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
         soft = memory_mb * MEBIBYTE if hard < 0 else min(memory_mb * MEBIBYTE, hard)
         resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
-def _run_task(task: Task, settings: Settings) -> Outcome:
+def _run(work: Callable[..., T], *arguments: Any) -> T:
     def note(fraction: float) -> None:
         _progress.value = max(_progress.value, min(fraction, 0.99))
 
-    with core.report_progress(note):
-        return tasks.run(task, settings)
+    try:
+        with core.report_progress(note):
+            return work(*arguments)
+    except core.CoreError as error:
+        raise as_service_error(error) from None

@@ -2,36 +2,30 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import IO, Any, Literal
 
 import sqlalchemy as sa
-from dbos import DBOSClient
 from pydantic import BaseModel
 
-from app import logs
-from app.errors import Conflict, KeyReused, NotFound, ServiceError, Unavailable
+from app import logs, specs
+from app.errors import Conflict, KeyReused, NotFound, Unavailable
+from app.jobs.dispatch import LONG, QUICK, Dispatch
 from app.jobs.online import base_of
-from app.jobs.outcomes import Outcome, Task
 from app.jobs.requests import JobKind, JobRequest
 from app.jobs.training import set_up
 from app.registry.database import Database, new_id
 from app.registry.datasets import Datasets, no_such_dataset
 from app.registry.models import Models, find
-from app.registry.objects import Objects, artefact_key, request_key
+from app.registry.objects import Objects, request_key
 from app.registry.schema import UNFINISHED, datasets, jobs
 from app.registry.store import Store, checksum
 from app.registry.versions import Ref, Stored
 from app.settings import Settings
 from core.base.table import shown
 
-APPLICATION, QUEUE, WORKFLOW = "fitserve", "jobs", "job"
-WORKFLOW_VERSION = "1"
-"""Pinned, so that an upgraded worker takes up the jobs that an older one left."""
-
 _log = logging.getLogger(__name__)
-_MOST_ATTEMPTS = 5
+_QUICK_CELLS = 200_000
 
 
 class JobRecord(BaseModel):
@@ -49,11 +43,12 @@ class JobRecord(BaseModel):
 
 
 class JobQueue:
-    """The row is the truth about a job; DBOS sees to it that a worker gets to the row."""
+    """Takes jobs in, and answers for them."""
 
     def __init__(
         self,
         database: Database,
+        dispatch: Dispatch,
         store: Store,
         objects: Objects,
         datasets: Datasets,
@@ -62,18 +57,12 @@ class JobQueue:
     ) -> None:
         self._database, self._store, self._settings = database, store, settings
         self._objects, self._datasets, self._models = objects, datasets, models
-        self.client = DBOSClient(
-            system_database_url=settings.database,
-            application_name=APPLICATION,
-            retry_connection_errors=False,
-        )
-        self.wake: Callable[[], None] = lambda: None
-        """Set by a worker in this process, so that a job need not wait for the next poll."""
+        self._dispatch = dispatch
 
     def submit(
         self, kind: JobKind, model: str | None, request: JobRequest, body: bytes, key: str | None
-    ) -> str:
-        """Check a request and queue it; return the job's id, or that of the key's first job."""
+    ) -> JobRecord:
+        """Check a request and queue it; return its job, or the key's first job."""
         own = {"kind": kind, "model": model, "request_sha256": checksum(body)}
         if earlier := self._admit(key, own):
             return earlier
@@ -90,12 +79,15 @@ class JobQueue:
                 self._settings,
                 check_only=True,
             )
-        return self._add(body, key, own, dataset=request.dataset, **online)
+        cells = dataset.summary.rows * len(dataset.names) if dataset else len(body) // 8
+        spec = getattr(request, "estimator", None) or getattr(request, "selector", None)
+        queue = QUICK if cells * (specs.grid_size(spec) if spec else 1) <= _QUICK_CELLS else LONG
+        return self._add(body, key, own, queue=queue, dataset=request.dataset, **online)
 
-    def submit_archive(self, model: str, file: IO[bytes], key: str | None) -> str:
+    def submit_archive(self, model: str, file: IO[bytes], key: str | None) -> JobRecord:
         """Queue the import of an archive."""
         own = {"kind": "import", "model": model, "request_sha256": checksum(file)}
-        return self._admit(key, own) or self._add(file, key, own)
+        return self._admit(key, own) or self._add(file, key, own, queue=QUICK)
 
     def depth(self) -> dict[str, int]:
         """How many jobs are queued, and how many running."""
@@ -125,18 +117,19 @@ class JobQueue:
     def cancel(self, id: str) -> JobRecord:
         """Stop a job. From here on it can publish nothing, and its worker will notice."""
         with self._database.writing() as connection:
-            _end(connection, id, status="cancelled")
+            self._dispatch.end(connection, id, status="cancelled")
         job = self.get(id)
         if job.status != "cancelled":
             raise Conflict(f"The job has already {job.status}.")
-        self.tidy(id)
+        self._dispatch.wake()
+        self._objects.release_job(id)
         return job
 
     def delete(self, id: str) -> None:
         """Forget a job that has ended, and its idempotency key."""
         if self.get(id).ended_at is None:
             raise Conflict("The job has not ended; wait for it or cancel it.")
-        self.tidy(id)
+        self._objects.release_job(id)
         with self._database.writing() as connection:
             connection.execute(jobs.delete().filter_by(id=id))
 
@@ -147,98 +140,14 @@ class JobQueue:
             expired = connection.scalars(sa.select(jobs.c.id).where(jobs.c.ended_at < oldest)).all()
         for id in expired:
             self.delete(id)
-        finished = self.client.list_workflows(status="SUCCESS", load_input=False, load_output=False)
-        for workflow in finished:
-            self.client.delete_workflow(workflow.workflow_id)
 
-    def start(self, id: str) -> Task | None:
-        """Mark a job as running, unless it has ended."""
-        begin = _unfinished(id).values(status="running", attempts=jobs.c.attempts + 1)
-        with self._database.writing() as connection:
-            row = connection.execute(begin.returning(jobs)).first()
-        if row is None:
-            return None
-        if row.attempts > _MOST_ATTEMPTS:
-            raise Unavailable(f"The job was interrupted {_MOST_ATTEMPTS} times, and is given up.")
-        dataset = self._datasets.get(row.dataset) if row.dataset else None
-        return Task(id, row.attempts, row.kind, row.model, row.request_sha256, dataset)
-
-    def ahead_of(self, task: Task) -> Sequence[str]:
-        """The unfinished jobs on the same model that came earlier."""
-        earlier = sa.select(jobs.c.id).where(
-            UNFINISHED, jobs.c.model == task.model, jobs.c.id < task.id
-        )
-        with self._database.reading() as connection:
-            return connection.scalars(earlier).all()
-
-    def with_base(self, task: Task) -> Task:
-        """A `partial_fit`, with the version that it continues as things stand."""
-        with self._database.reading() as connection:
-            from_version = connection.scalar(sa.select(jobs.c.from_version).filter_by(id=task.id))
-        return task._replace(base=base_of(self._models, str(task.model), from_version))
-
-    def report(self, id: str, progress: float) -> None:
-        """Record how far a job has come. Raises `Conflict` if it was cancelled."""
-        furthest = sa.case((jobs.c.progress < progress, progress), else_=jobs.c.progress)
-        with self._database.writing() as connection:
-            if not connection.execute(_unfinished(id).values(progress=furthest)).rowcount:
-                raise Conflict(f"Job {id} was cancelled.")
-
-    def succeed(self, task: Task, outcome: Outcome) -> bool:
-        """End a job and publish its model in one transaction, so that it happens at most once.
-
-        Returns false, and changes nothing, if a `partial_fit` has been overtaken
-        and must run again.
-        """
-        pruned: Sequence[str] = ()
-        with self._models.changing(task.model) as connection:
-            job = connection.execute(
-                sa.select(jobs).where(UNFINISHED, jobs.c.id == task.id)
-            ).first()
-            if job is None:
-                return True
-            if task.kind == "partial_fit":
-                newest = find(connection, Ref(job.model, job.from_version))
-                if newest != (task.base.version.version if task.base else None):
-                    return False
-            _end(connection, task.id, status="succeeded", progress=1)
-            document = outcome.reply
-            if task.model and outcome.draft:
-                version = self._models.publish(connection, task.model, outcome.draft)
-                saved = {"model": version.model, "version": version.version}
-                document = document | saved if document else version.model_dump(mode="json")
-            connection.execute(jobs.update().filter_by(id=task.id).values(result=document))
-            if job.keep:
-                pruned = self._models.prune(connection, job.model, job.keep)
-        self._objects.release(pruned)
-        _log.info("Job succeeded", extra=logs.fields(job=task.id))
-        return True
-
-    def fail(self, id: str, error: ServiceError) -> None:
-        """End a job with an error. If the error invites a retry, its key is free for that."""
-        freed = {"idempotency_key": None} if isinstance(error, Unavailable) else {}
-        with self._database.writing() as connection:
-            _end(
-                connection,
-                id,
-                status="failed",
-                error={"code": error.code, "detail": str(error)},
-                **freed,
-            )
-        _log.info("Job failed", extra=logs.fields(job=id, code=error.code))
-
-    def tidy(self, id: str) -> None:
-        """If a job has ended, delete its request, and its artefact unless a version holds it."""
-        artefacts = (artefact_key(id, attempt + 1) for attempt in range(_MOST_ATTEMPTS))
-        self._objects.release([request_key(id), *artefacts])
-
-    def _admit(self, key: str | None, own: dict[str, Any]) -> str | None:
+    def _admit(self, key: str | None, own: dict[str, Any]) -> JobRecord | None:
         with self._database.reading() as connection:
             return self._earlier_or_room(connection, key, own)
 
     def _earlier_or_room(
         self, connection: sa.Connection, key: str | None, own: dict[str, Any]
-    ) -> str | None:
+    ) -> JobRecord | None:
         """The key's first job. If there is none, raises unless the queue has room for one more."""
         if earlier := _earlier(connection, key, own):
             return earlier
@@ -251,48 +160,19 @@ class JobQueue:
 
     def _add(
         self, body: bytes | IO[bytes], key: str | None, own: dict[str, Any], **columns: Any
-    ) -> str:
-        id, dataset = new_id(), columns.get("dataset")
+    ) -> JobRecord:
+        id, dataset = new_id(), sa.select(datasets.c.id).filter_by(id=columns.get("dataset"))
         with self._objects.adding(request_key(id), body) as (connection, _):
             if not (earlier := self._earlier_or_room(connection, key, own)):
-                if dataset and not connection.scalar(
-                    sa.select(datasets.c.id).filter_by(id=dataset)
-                ):
-                    raise no_such_dataset(dataset)
-                fresh = {
-                    "status": "queued",
-                    "progress": 0,
-                    "attempts": 0,
-                    "created_at": time.time(),
-                }
-                connection.execute(
-                    jobs.insert().values(id=id, idempotency_key=key, **fresh, **own, **columns)
-                )
-                self._enqueue(connection, id)
+                if columns.get("dataset") and not connection.scalar(dataset):
+                    raise no_such_dataset(columns["dataset"])
+                job = self._dispatch.add(connection, id=id, idempotency_key=key, **own, **columns)
         if earlier:
             self._objects.release([request_key(id)])
             return earlier
-        self.wake()
+        self._dispatch.wake()
         _log.info("Job queued", extra=logs.fields(job=id, kind=own["kind"], model=own["model"]))
-        return id
-
-    def _enqueue(self, connection: sa.Connection, id: str) -> None:
-        self.client.enqueue_in_transaction(
-            connection,
-            {
-                "workflow_name": WORKFLOW,
-                "queue_name": QUEUE,
-                "workflow_id": id,
-                "app_version": WORKFLOW_VERSION,
-            },
-            id,
-        )
-
-    def revive(self) -> None:
-        """Give a workflow to each unfinished job that has none, as after a restore."""
-        with self._database.writing() as connection:
-            for id in connection.scalars(sa.select(jobs.c.id).where(UNFINISHED)).all():
-                self._enqueue(connection, id)
+        return JobRecord(**job._mapping)
 
     def _is_being_made(self, model: str, base: Stored | None) -> bool:
         making = sa.select(jobs.c.id).where(UNFINISHED, jobs.c.model == model)
@@ -302,21 +182,13 @@ class JobQueue:
             return base is None and find(connection, Ref(model)) is not None
 
 
-def _unfinished(id: str) -> sa.Update:
-    return jobs.update().where(UNFINISHED, jobs.c.id == id)
-
-
-def _end(connection: sa.Connection, id: str, **values: Any) -> bool:
-    return bool(connection.execute(_unfinished(id).values(ended_at=time.time(), **values)).rowcount)
-
-
-def _earlier(connection: sa.Connection, key: str | None, own: dict[str, Any]) -> str | None:
+def _earlier(connection: sa.Connection, key: str | None, own: dict[str, Any]) -> JobRecord | None:
     """The job that a key was first used for."""
     if key is None:
         return None
-    query = sa.select(jobs.c.id, *(jobs.c[name] for name in own)).filter_by(idempotency_key=key)
+    query = sa.select(jobs).filter_by(idempotency_key=key)
     if (row := connection.execute(query).first()) is None:
         return None
-    if tuple(row[1:]) != tuple(own.values()):
+    if any(row._mapping[name] != value for name, value in own.items()):
         raise KeyReused(f"This Idempotency-Key was first sent with another request, job {row.id}.")
-    return str(row.id)
+    return JobRecord(**row._mapping)

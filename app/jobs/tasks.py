@@ -7,60 +7,67 @@ from importlib.metadata import version
 from pydantic_core import from_json
 
 import core
-from app.errors import as_service_error
+from app.jobs import spreading
 from app.jobs.evaluation import evaluate
 from app.jobs.importing import import_archive
 from app.jobs.outcomes import Outcome, Task, store_draft
 from app.jobs.preparation import audit, preparation_of
 from app.jobs.requests import REQUESTS
 from app.jobs.selection import report
+from app.jobs.spreading import Spread
 from app.jobs.training import Training, set_up
 from app.registry.evaluations import Evaluation
 from app.registry.loading import warm
 from app.registry.objects import request_key
-from app.registry.store import Store
+from app.registry.store import Store, store_of
 from app.registry.versions import Draft
 from app.settings import Settings
 from app.tables.limits import require_within
-from core.base import progress
 from core.base.nested import fit_arguments
 
 _LIBRARY_VERSION = version("fitserve")
 _MOST_WARNINGS = 50
 
 
-def run(task: Task, settings: Settings) -> Outcome:
-    """Fit, and store the artefact if the job names a model."""
-    store = Store(settings.store, settings.data_dir)
+def run(task: Task, settings: Settings) -> Outcome | Spread:
+    """Fit, and store the artefact if the job names a model; or else list the parts to hand out."""
+    spreading.forget_work()
+    try:
+        return _run(task, store_of(settings.store, settings.data_dir), settings)
+    except spreading.HandedOut as handed:
+        spread: Spread = handed.args[0]
+        return spread
+
+
+def _run(task: Task, store: Store, settings: Settings) -> Outcome:
     if task.kind == "import":
         return import_archive(task, store, settings)
     base = task.base.version if task.base else None
     request = REQUESTS[task.kind].model_validate(
         from_json(store.get(request_key(task.id), task.request_sha256))
     )
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            training = set_up(request, task.dataset, base, store, settings)
-            prepared = request.prepare
-            del request  # inline rows take several times the memory of their matrix
-            if prepared:
-                audit(training.estimator, training.X, training.y, training.weights)
-            folds = len(training.evaluation.validation.splits) if training.evaluation else 0
-            with progress.stage(0, share := folds / (folds + (task.kind != "evaluate"))):
-                evaluation = training.evaluation and evaluate(
-                    training.evaluation, training.inputs.columns if prepared else None
-                )
-            if evaluation:
-                evaluation.warnings = _notes(caught)
-                if task.kind == "evaluate":
-                    return Outcome(None, evaluation.model_dump(mode="json"))
-            started = time.perf_counter()
-            with progress.stage(share, 1):
-                training = _learn(task, training, store)
-            seconds = time.perf_counter() - started
-    except core.CoreError as error:
-        raise as_service_error(error) from None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        training = set_up(request, task.dataset, base, store, settings)
+        prepared = request.prepare
+        del request  # inline rows take several times the memory of their matrix
+        if prepared:
+            audit(training.estimator, training.X, training.y, training.weights)
+        folds = len(training.evaluation.validation.splits) if training.evaluation else 0
+        share = folds / (folds + (task.kind != "evaluate"))
+        with spreading.stage("evaluation", 0, share, task, store):
+            evaluation = training.evaluation and evaluate(
+                training.evaluation, training.inputs.columns if prepared else None
+            )
+        if evaluation:
+            evaluation.warnings = _notes(caught)
+            if task.kind == "evaluate":
+                return Outcome(None, evaluation.model_dump(mode="json"))
+        started = time.perf_counter()
+        searches = isinstance(training.estimator, core.GridSearchCV)
+        with spreading.stage("search" if searches else None, share, 1, task, store):
+            training = _learn(task, training, store)
+        seconds = time.perf_counter() - started
     if hasattr(training.estimator, "transform") and "selector" not in training.estimator.roles:
         width = len(training.estimator.get_feature_names_out())
         require_within(settings, "max_columns", width, "The number of output columns")

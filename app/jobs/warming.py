@@ -10,15 +10,13 @@ from app.registry.loading import warm
 from core.base.declaration import REQUIRED, parameters
 from core.numerics.dual import WHOLE_SIZE
 
-WARMED = sorted(
-    (
-        name
-        for name, cls in core.ESTIMATORS.items()
-        if all(p.default is not REQUIRED for p in parameters(cls))
-    ),
-    key=lambda name: name not in ("SVC", "StandardScaler"),
-)
-"""The estimators that can be fitted as they come, the most used first."""
+MOST_USED = ("SVC", "StandardScaler")
+OTHERS = [
+    name
+    for name, cls in core.ESTIMATORS.items()
+    if name not in MOST_USED and all(p.default is not REQUIRED for p in parameters(cls))
+]
+"""The rest of the estimators that can be fitted as they come."""
 
 
 def warm_up(name: str) -> None:

@@ -1,50 +1,63 @@
-"""Takes jobs off the durable queue, and takes them up again after a crash."""
+"""Takes jobs off the durable queues, and takes up those of a worker that has died."""
 
-import asyncio
 import logging
 import threading
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from functools import partial
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from typing import Any
 
 from dbos import DBOS
 from filelock import FileLock, Timeout
 
+from app import logs
 from app.errors import ServiceError, Unavailable
-from app.jobs.outcomes import Task
+from app.jobs.dispatch import (
+    APPLICATION,
+    JOB,
+    LONG,
+    PART,
+    QUICK,
+    WAITING,
+    WORKFLOW_VERSION,
+    Dispatch,
+)
+from app.jobs.heartbeat import BEAT_SECONDS, Heartbeat
 from app.jobs.pool import Pool
-from app.jobs.queue import APPLICATION, QUEUE, WORKFLOW, WORKFLOW_VERSION, JobQueue
-from app.registry.objects import Objects
+from app.jobs.runner import Runner
+from app.registry.database import Database
 from app.settings import Settings
 
-T = TypeVar("T")
-
 _log = logging.getLogger(__name__)
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.25
 
 
 class Worker:
-    """DBOS recovers only the jobs of its own executor id. So a data folder has one worker at a
-    time, under a file lock and with a lasting id, and any other stands by."""
+    """DBOS recovers the workflows of an executor by its id. On PostgreSQL each worker has its own,
+    and a heartbeat. On SQLite there is one worker at a time, under a file lock and with a lasting
+    id, and any other stands by."""
 
     def __init__(
-        self, queue: JobQueue, objects: Objects, settings: Settings, stopping: threading.Event
+        self,
+        database: Database,
+        dispatch: Dispatch,
+        runner: Runner,
+        chores: Sequence[Callable[[], None]],
+        settings: Settings,
+        stopping: threading.Event,
     ) -> None:
-        self._queue, self._settings, self._stopping = queue, settings, stopping
-        self._objects = objects
+        self._database, self._dispatch, self._runner = database, dispatch, runner
+        self._chores, self._settings, self._stopping = chores, settings, stopping
         self._thread = threading.Thread(target=self._serve, name="worker", daemon=True)
-        self._ends: dict[str, asyncio.Event] = {}
 
     def start(self) -> None:
         """Begin in the background."""
         self._thread.start()
 
     def stop(self) -> None:
-        """End the children. Their jobs stay unfinished, and run again at the next start."""
+        """End the children. Their jobs stay unfinished, for another worker or the next start."""
         self._stopping.set()
-        self._thread.join()
+        self._thread.join(25)
 
     def wait(self) -> None:
         """Block for as long as it runs."""
@@ -57,118 +70,93 @@ class Worker:
             raise Unavailable("The job worker has stopped; see the log.")
 
     def _serve(self) -> None:
-        lock = FileLock(self._settings.data_dir / "worker.lock")
+        lock, shared = FileLock(self._settings.data_dir / "worker.lock"), self._database.is_shared
+        threading.Thread(target=self._do_chores, daemon=True).start()
         while not self._stopping.is_set():
             try:
-                with lock.acquire(timeout=_POLL_SECONDS, poll_interval=_POLL_SECONDS / 2):
-                    self._execute()
+                with nullcontext() if shared else lock.acquire(2 * _POLL_SECONDS, _POLL_SECONDS):
+                    self._execute(Heartbeat(self._database) if shared else None)
             except Timeout:
                 continue
+            except Exception:  # as when the database goes down while DBOS starts
+                _log.exception("The worker starts again")
+                self._stopping.wait(BEAT_SECONDS)
 
-    def _execute(self) -> None:
+    def _execute(self, heartbeat: Heartbeat | None) -> None:
         pool = Pool(self._settings)
+        try:
+            if heartbeat:
+                heartbeat.beat()
+            self._launch(heartbeat.id if heartbeat else "data-folder", pool)
+            threading.Thread(target=pool.warm_up, daemon=True).start()
+            _log.info("The worker is ready", extra=logs.fields(worker=DBOS.executor_id))
+            while not self._stopping.wait(BEAT_SECONDS):
+                if heartbeat:
+                    self._recover_the_dead(heartbeat)
+        finally:
+            self._dispatch.wake = lambda: None
+            DBOS.destroy(destroy_registry=True)
+            pool.close()
+            if heartbeat:
+                with suppress(Unavailable):
+                    heartbeat.leave()
+
+    def _launch(self, executor: str, pool: Pool) -> None:
         DBOS(
             config={
                 "name": APPLICATION,
-                "system_database_url": self._settings.database,
+                "system_database_url": self._database.url,
                 "application_version": WORKFLOW_VERSION,
-                "executor_id": "data-folder",
+                "executor_id": executor,
                 "log_level": "WARNING",
+                "run_migrations": False,
+                "sys_db_pool_size": 5,
             }
         )
 
         @DBOS.step(name="run")
-        async def run(id: str) -> None:
-            await self._run(id, pool)
+        async def run(id: str, turn: int, part: int | None) -> Any:
+            if part is None:
+                return await self._runner.job(pool, id, turn)
+            return await self._runner.part(pool, id, turn, part)
 
-        @DBOS.workflow(name=WORKFLOW)
-        async def job(id: str) -> None:
-            await run(id)
+        @DBOS.workflow(name=JOB)
+        async def job(id: str, turn: int = 0) -> None:
+            await run(id, turn, None)
 
-        self._queue.client.register_queue(
-            QUEUE, worker_concurrency=self._settings.job_slots, polling_interval_sec=_POLL_SECONDS
-        )
-        threading.Thread(target=pool.warm_up, daemon=True).start()
-        try:
-            DBOS.launch()
-            self._queue.wake = partial(DBOS.wake_queue, QUEUE)
-            self._queue.wake()
-            while not self._stopping.is_set():
-                for chore in (self._queue.revive, self._queue.prune, self._objects.sweep):
-                    _log_failure(chore)
-                self._stopping.wait(self._settings.sweep_seconds)
-        finally:
-            self._queue.wake = lambda: None
-            DBOS.destroy(destroy_registry=True)
-            pool.close()
+        @DBOS.workflow(name=PART, max_recovery_attempts=5)
+        async def part(id: str, turn: int, number: int) -> Any:
+            return await run(id, turn, number)
 
-    async def _run(self, id: str, pool: Pool) -> None:
-        queue = self._queue
+        slots = self._settings.job_slots
+        places = {QUICK: slots + 1, LONG: slots, WAITING: None}
+        for queue, most in places.items():
+            self._dispatch.client.register_queue(
+                queue, worker_concurrency=most, polling_interval_sec=_POLL_SECONDS
+            )
 
-        async def report(progress: float) -> None:
-            with suppress(Unavailable):
-                await asyncio.to_thread(queue.report, id, progress)
+        def wake() -> None:
+            for queue in places:
+                DBOS.wake_queue(queue)
 
-        self._ends[id] = ended = asyncio.Event()
-        try:
-            if task := await asyncio.to_thread(queue.start, id):
-                if task.kind == "partial_fit":
-                    await self._continue(task, pool, report)
-                else:
-                    await _persist(partial(queue.succeed, task, await pool.run(task, report)))
-        except Exception as error:
-            # A signal to the whole process group can reach the child first. If the shutdown broke
-            # the job, it is left to run again.
-            grace = 1 if isinstance(error, Unavailable) else 0
-            if await asyncio.to_thread(self._stopping.wait, grace):
-                await asyncio.Future()
-            if not isinstance(error, ServiceError):
-                _log.exception("Job %s failed", id)
-                error = ServiceError("The job failed unexpectedly; see the log.")
-            await _persist(partial(queue.fail, id, error))
-        finally:
-            self._ends.pop(id, None)
-            ended.set()
-            if not self._stopping.is_set():
-                await asyncio.to_thread(_log_failure, partial(queue.tidy, id))
-                # The slot counts as free only once DBOS has recorded this workflow's end.
-                asyncio.get_running_loop().call_later(0.02, queue.wake)
+        DBOS.launch()
+        self._dispatch.wake = wake
+        wake()
 
-    async def _continue(
-        self, task: Task, pool: Pool, report: Callable[[float], Awaitable[None]]
-    ) -> None:
-        """Apply a batch to the newest version, after the earlier jobs that this worker holds.
+    def _recover_the_dead(self, heartbeat: Heartbeat) -> None:
+        with suppress(Unavailable):
+            # In this order, as a worker shows that it lives before it takes anything.
+            if dead := sorted(self._dispatch.busy_workers() - heartbeat.beat()):
+                _log.warning("Taking up the jobs of other workers", extra=logs.fields(workers=dead))
+                DBOS.recover_workflows(dead)
 
-        Waiting for any other could deadlock, so publishing checks that the version is the newest
-        still, and the batch is applied again if it is not.
-        """
-        queue = self._queue
-        for earlier in await asyncio.to_thread(queue.ahead_of, task):
-            if ended := self._ends.get(earlier):
-                await ended.wait()
-        while True:
-            task = await asyncio.to_thread(queue.with_base, task)
-            try:
-                outcome = await pool.run(task, report)
-            except Unavailable:  # another job may have pruned the version meanwhile
-                if (await asyncio.to_thread(queue.with_base, task)).base == task.base:
-                    raise
-                continue
-            if await _persist(partial(queue.succeed, task, outcome)):
-                return
-
-
-async def _persist(write: Callable[[], T]) -> T:
-    """Record a job's end, however long the database is down."""
-    while True:
-        try:
-            return await asyncio.to_thread(write)
-        except Unavailable:
-            await asyncio.sleep(1)
-
-
-def _log_failure(chore: Callable[[], None]) -> None:
-    try:
-        chore()
-    except ServiceError as error:
-        _log.warning("%s", error)
+    def _do_chores(self) -> None:
+        while not self._stopping.is_set():
+            for chore in self._chores:
+                try:
+                    chore()
+                except ServiceError as error:
+                    _log.warning("%s", error)
+                except Exception:
+                    _log.exception("A chore failed")
+            self._stopping.wait(self._settings.sweep_seconds)

@@ -4,7 +4,7 @@ import logging
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +15,46 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from app.errors import Unavailable
+from app.errors import InvalidRequest, Outage, Unavailable
 from app.tables.replies import to_json
 
 _log = logging.getLogger(__name__)
+_PATIENCE = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
+_LIMITS = "SET LOCAL lock_timeout = '30s'; SET LOCAL idle_in_transaction_session_timeout = '15s'; "
+_TAKE_TURN = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'fitserve')})"
 
 
 class Database:
     """Hands out transactions."""
 
     def __init__(self, url: str) -> None:
-        self.engine = sa.create_engine(
-            url,
-            json_serializer=lambda document: to_json(document).decode(),
-            json_deserializer=orjson.loads,
-            hide_parameters=True,
-            max_overflow=-1,
-        )
-        if self.engine.name == "sqlite":
+        parsed = sa.make_url(url)
+        self.is_shared = parsed.get_backend_name() != "sqlite"
+        """Whether it is PostgreSQL, which many machines can use."""
+        if self.is_shared:
+            parsed = parsed.set(
+                drivername="postgresql+psycopg", query=_PATIENCE | dict(parsed.query)
+            )
+        self.url = parsed.render_as_string(hide_password=False)
+        try:
+            self.engine = sa.create_engine(
+                parsed,
+                json_serializer=lambda document: to_json(document).decode(),
+                json_deserializer=orjson.loads,
+                hide_parameters=True,
+                max_overflow=10 if self.is_shared else -1,
+                pool_pre_ping=self.is_shared,
+            )
+        except ImportError:
+            raise Unavailable(
+                "PostgreSQL needs its driver: install fitserve with the extra 'postgres'."
+            ) from None
+        if not self.is_shared:
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
             sa.event.listen(self.engine, "begin", _begin_sqlite)
         self._writer = self.engine.execution_options(writes=True)
+        one_state = {"isolation_level": "REPEATABLE READ"} if self.is_shared else {}
+        self._reader = self.engine.execution_options(**one_state)
 
     def migrate(self, connection: sa.Connection, revision: str = "head") -> None:
         """Bring the tables up to a revision, inside `writing`."""
@@ -45,13 +64,23 @@ class Database:
         config.attributes["connection"] = connection
         command.upgrade(config, revision)
 
-    def reading(self) -> AbstractContextManager[sa.Connection]:
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
         """A transaction that sees one state, and waits for no writer."""
-        return _transaction(self.engine)
+        with reporting(), self._reader.begin() as connection:
+            yield connection
 
-    def writing(self) -> AbstractContextManager[sa.Connection]:
-        """A transaction whose reads stay true until it commits."""
-        return _transaction(self._writer)
+    @contextmanager
+    def writing(self, patient: bool = False) -> Iterator[sa.Connection]:
+        """A transaction whose reads stay true until it commits, as writers take turns.
+
+        Unless it is `patient`, PostgreSQL ends one that stalls, lest a frozen
+        process stop the rest.
+        """
+        with reporting(), self._writer.begin() as connection:
+            if self.is_shared:
+                connection.exec_driver_sql(_TAKE_TURN if patient else _LIMITS + _TAKE_TURN)
+            yield connection
 
 
 def revision_of(connection: sa.Connection) -> str | None:
@@ -80,17 +109,22 @@ def new_id() -> str:
 
 
 @contextmanager
-def _transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
+def reporting() -> Iterator[None]:
+    """Put the database's failures in the service's terms."""
     try:
-        with engine.begin() as connection:
-            yield connection
-    except (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
+        yield
+    except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
         raise
-    except sa.exc.DBAPIError as error:
-        _log.error("The database failed: %s", error.orig)
-        if "disk is full" in str(error.orig):
-            raise Unavailable("The database cannot be written: the disk is full.") from error
-        raise Unavailable("The database cannot be reached or written; try again.") from error
+    except sa.exc.DataError:
+        raise InvalidRequest(
+            "An id, a name or a key holds a character that none can have."
+        ) from None
+    except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        _log.error("The database failed: %s", cause)
+        if "disk is full" in cause or "No space left" in cause:
+            raise Outage("The database cannot be written: the disk is full.") from error
+        raise Outage("The database cannot be reached or written; try again.") from error
 
 
 def _set_up_sqlite(connection: Any, _: Any) -> None:

@@ -1,7 +1,7 @@
 """Models, their versions and their aliases."""
 
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -36,6 +36,8 @@ class Models:
         self._database, self._objects = database, objects
         self.epochs: dict[str, object] = {}
         """A name's is replaced whenever this process learns that it may mean another version."""
+        self._own: deque[int] = deque(maxlen=100)
+        """The last revisions that this process made, and so knows of."""
         with database.reading() as connection:
             self._seen = connection.scalar(_LATEST) or 0
 
@@ -53,6 +55,7 @@ class Models:
                 connection.execute(models.update().filter_by(name=name).values(revision=revision))
         if name:
             self.changed(name)
+            self._own.append(revision)
 
     def watch(self, stopping: threading.Event) -> None:
         """Learn of other processes' changes, until told to stop."""
@@ -60,7 +63,8 @@ class Models:
             news = sa.select(models.c.name, models.c.revision).where(models.c.revision > self._seen)
             with suppress(Unavailable), self._database.reading() as connection:
                 for name, revision in connection.execute(news).all():
-                    self.changed(name)
+                    if revision not in self._own.copy():
+                        self.changed(name)
                     self._seen = max(self._seen, revision)
 
     def publish(self, connection: sa.Connection, name: str, draft: Draft) -> Version:

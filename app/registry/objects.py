@@ -71,6 +71,12 @@ class Objects:
             for key in loose:
                 self._store.delete(key)
 
+    def release_job(self, id: str, attempt: int = 0, was_spread: bool = True) -> None:
+        """If a job has ended, delete what it has left, and that attempt's model if unpublished."""
+        with suppress(Unavailable):
+            pieces = self._store.listing(f"pieces/{id}") if was_spread else {}
+            self.release([request_key(id), artefact_key(id, attempt), *pieces])
+
     def sweep(self) -> None:
         """Delete what crashes have left."""
         oldest, found = time.time() - self._grace, self._store.listing()

@@ -60,6 +60,8 @@ jobs = sa.Table(
     sa.Column("from_version", sa.Integer),
     sa.Column("keep", sa.Integer),
     sa.Column("queue", sa.String, nullable=False, server_default="jobs"),
+    sa.Column("turn", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("spread", sa.JSON),
 )
 
 workers = sa.Table(

@@ -7,6 +7,8 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -14,7 +16,7 @@ from typing import IO, Any
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, from_url
 
-from app.errors import Unavailable
+from app.errors import Outage, Unavailable
 
 _log = logging.getLogger(__name__)
 _PART, IN_MEMORY = 2**23, 2**25
@@ -26,7 +28,9 @@ class Store:
     def __init__(self, url: str, scratch: Path | None = None) -> None:
         self._scratch = None if scratch is None else str(scratch)
         with _reporting("opened"):
-            self._objects = from_url(url, mkdir=True) if url.startswith("file:") else from_url(url)
+            self._objects = from_url(
+                url, **({"mkdir": True} if url.startswith("file:") else _remote())
+            )
 
     @contextmanager
     def scratch(self) -> Iterator[IO[bytes]]:
@@ -116,6 +120,24 @@ class Store:
         return Path(objects.prefix or "/") / key if isinstance(objects, LocalStore) else None
 
 
+store_of = cache(Store)
+"""A store that keeps its connections from one job to the next."""
+
+
+def _remote() -> Any:
+    """The defaults would retry for three minutes, and allow a download only thirty seconds."""
+    endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
+    return {
+        "retry_config": {"max_retries": 2, "retry_timeout": timedelta(seconds=5)},
+        "client_options": {
+            "connect_timeout": "3s",
+            "read_timeout": "30s",
+            "timeout": "1h",
+            "allow_http": endpoint.startswith("http://"),
+        },
+    }
+
+
 def checksum(data: Any) -> str:
     """The SHA-256 of bytes, or of a file from its start, by which an object is
     known to be whole."""
@@ -130,9 +152,10 @@ def _reporting(action: str) -> Iterator[None]:
     try:
         yield
     except (BaseError, OSError) as error:
-        _log.error("The store failed: %s", error)
-        cause = ": the disk is full" if os.strerror(errno.ENOSPC) in str(error) else "; try again"
-        raise Unavailable(f"The object store cannot be {action}{cause}.") from error
+        _log.error("The store failed: %s", str(error).partition("\n")[0])
+        if os.strerror(errno.ENOSPC) in str(error):
+            raise Unavailable(f"The object store cannot be {action}: the disk is full.") from error
+        raise Outage(f"The object store cannot be {action}; try again.") from error
 
 
 def sync(path: Path) -> None:

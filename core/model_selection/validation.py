@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -35,6 +36,10 @@ class Outcome(NamedTuple):
     score_time: float
     kept: Any = None
     error: Exception | None = None
+
+
+def _nothing(trial: Trial) -> None:
+    return None
 
 
 class Validation(NamedTuple):
@@ -84,34 +89,25 @@ class Validation(NamedTuple):
         *,
         error_score: Any = "raise",
         train_too: bool = False,
-        keep: Callable[[Trial], Any] = lambda trial: None,
+        keep: Callable[[Trial], Any] = _nothing,
         n_jobs: int | None = None,
     ) -> list[list[Outcome]]:
         """The outcome of each model on each fold. `keep` picks what else to keep of a test.
 
         Unless `error_score` is "raise", a failure is a warning, and that stands for its scores.
         """
-        folds, raising = len(self.splits), isinstance(error_score, str)
-
-        def piece(turn: int) -> Outcome:
-            try:
-                return self._test(models[turn // folds], turn % folds, train_too, keep)
-            except Exception as error:
-                if raising or isinstance(error, MemoryError | NoWeightsError):
-                    raise
-                return Outcome({}, {}, 0.0, 0.0, error=error.with_traceback(None))
-
-        overlap = all(may_overlap(model, self.fitter.X, n_jobs) for model in models[:100])
-        found = run_pieces(piece, len(models) * folds, overlap)
+        pieces = Pieces(self, models, isinstance(error_score, str), train_too, keep, n_jobs)
+        folds, dealer = len(self.splits), _dealer.get()
+        with dealing(None):  # whatever is nested stays on threads
+            found = dealer(pieces) if dealer else pieces.run(range(pieces.size))
         if errors := [outcome.error for outcome in found if outcome.error]:
             report_failures(errors, len(found), f"their scores are {error_score}")
             blank = dict.fromkeys(next(o.test for o in found if not o.error), float(error_score))
             found = [o._replace(test=blank, train=blank) if o.error else o for o in found]
         return [found[first : first + folds] for first in range(0, len(found), folds)]
 
-    def _test(
-        self, model: Any, fold: int, train_too: bool, keep: Callable[[Trial], Any]
-    ) -> Outcome:
+    def test(self, model: Any, fold: int, train_too: bool, keep: Callable[[Trial], Any]) -> Outcome:
+        """Fit a copy of a model on one fold, and score it."""
         (train, test), fitter = self.splits[fold], self.fitter._replace(model=model)
         started = time.perf_counter()
         with self.naming_fold(fold):
@@ -123,6 +119,53 @@ class Validation(NamedTuple):
             seen = train if self.target.labelled is None else train[self.target.labelled[train]]
             own = scores_of(self.scorers, self.trial(model, fitter.rows(seen, train), seen))
         return Outcome(scores, own, *seconds, keep(trial))
+
+
+class Pieces(NamedTuple):
+    """The fits of a validation, numbered by model and then by fold. They can run anywhere."""
+
+    validation: Validation
+    models: Sequence[Any]
+    raising: bool
+    train_too: bool
+    keep: Callable[[Trial], Any]
+    n_jobs: int | None
+
+    @property
+    def size(self) -> int:
+        """How many there are."""
+        return len(self.models) * len(self.validation.splits)
+
+    def run(self, turns: Sequence[int], goes_on: Callable[[], bool] = lambda: True) -> list[Any]:
+        """The outcomes of those fits, with None for any that was not begun while it `goes_on`."""
+        X = self.validation.fitter.X
+        overlap = all(may_overlap(model, X, self.n_jobs) for model in self.models[:100])
+        return run_pieces(
+            lambda k: self._one(turns[k]) if not k or goes_on() else None, len(turns), overlap
+        )
+
+    def _one(self, turn: int) -> Outcome:
+        model, fold = divmod(turn, len(self.validation.splits))
+        try:
+            return self.validation.test(self.models[model], fold, self.train_too, self.keep)
+        except Exception as error:
+            if self.raising or isinstance(error, MemoryError | NoWeightsError):
+                raise
+            return Outcome({}, {}, 0.0, 0.0, error=error.with_traceback(None))
+
+
+Dealer: TypeAlias = Callable[[Pieces], list[Outcome]] | None
+_dealer: ContextVar[Dealer] = ContextVar("dealer", default=None)
+
+
+@contextmanager
+def dealing(dealer: Dealer) -> Iterator[None]:
+    """Have a function find the outcomes of the outermost validation in the block."""
+    token = _dealer.set(dealer)
+    try:
+        yield
+    finally:
+        _dealer.reset(token)
 
 
 def report_failures(errors: Sequence[Exception], fits: int, consequence: str) -> None:

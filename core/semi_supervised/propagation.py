@@ -128,7 +128,7 @@ class GraphClassifier(SemiSupervised):
 
     def _is_sound(self, sizes: Sizes) -> bool:
         whole = self.kernel == "precomputed" or self.X_.shape == (sizes["rows"], sizes["columns"])
-        return whole and self._nodes[0][0] == self.kernel
+        return bool(whole and self._nodes[0][0] == self.kernel)
 
     def _shares(self, masses: Floats) -> Floats:
         masses[~masses.any(axis=1)] = self._nodes[3]

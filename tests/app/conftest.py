@@ -2,15 +2,27 @@ import itertools
 
 import pytest
 
-pytest.register_assert_rewrite("tests.server", "tests.chaos")
-
-from tests.server import Server  # noqa: E402
+import tests.server
+from tests import parts
+from tests.server import Server
 
 _numbers = itertools.count()
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def cluster():
+    with parts.cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="session", autouse=True)
+def storage(request):
+    if request.config.getoption("--cluster"):
+        tests.server.STORAGE = request.getfixturevalue("cluster").settings
+
+
+@pytest.fixture(scope="session")
+def server(storage, tmp_path_factory):
     """One server with the default settings, for the tests that can share it."""
     with Server(tmp_path_factory.mktemp("server")) as running:
         yield running

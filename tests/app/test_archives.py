@@ -7,6 +7,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import core
 from tests.fuzzing import ROUNDS, damaged_bytes, members_of, tampered, zipped
@@ -96,6 +97,7 @@ def test_what_cannot_be_served_is_refused_and_leaves_nothing(server, name):
     assert_problem(put(server, name, bytes(bomb)), 413, "MAX_UPLOAD_MB")
 
 
+@pytest.mark.once
 def test_no_damaged_archive_causes_a_fault(server, name):
     (X, y), (records, labels), rng = blobs(), mixed_table(), np.random.default_rng(0)
     numbers = {"X": X.tolist(), "y": y.tolist()}

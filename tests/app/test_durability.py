@@ -39,6 +39,7 @@ def test_a_request_under_way_is_finished_after_sigterm(tmp_path):
         assert assert_whole(server.start()) == 1
 
 
+@pytest.mark.once
 def test_leftovers_are_swept_but_not_by_another_database(tmp_path):
     with Server(tmp_path, sweep_seconds=1) as server:
         server.fit("m", spec("GaussianNB"), **SMALL)
@@ -70,6 +71,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", tmp_path / "disk"], check=True)
 
 
+@pytest.mark.once
 def test_a_full_disk_is_a_clear_error_and_the_rest_keeps_serving(small_disk):
     with Server(small_disk) as server:
         for name in ("warm", "cold"):
@@ -98,16 +100,16 @@ def test_a_backup_taken_under_writes_restores_whole(tmp_path):
         running = [pool.submit(writer.run) for writer in writers]
         eventually(lambda: all(writer.batches > 1 for writer in writers))
         batches = sum(writer.batches for writer in writers)
-        result = run("backup", tmp_path / "all.zip", **server.all_settings)
+        result = run("backup", tmp_path / "all.zip", **server.settings)
         server.kill()
     assert (result.returncode, [each.result() for each in running]) == (0, [None] * 3), (
         result.stderr
     )
     assert (tmp_path / "all.zip").stat().st_mode & 0o077 == 0
-    assert "in use" in run("restore", tmp_path / "all.zip", **server.all_settings).stderr
+    assert "in use" in run("restore", tmp_path / "all.zip", **server.settings).stderr
 
     copy = Server(tmp_path / "copy")
-    assert (result := run("restore", tmp_path / "all.zip", **copy.all_settings)).returncode == 0, (
+    assert (result := run("restore", tmp_path / "all.zip", **copy.settings)).returncode == 0, (
         result.stderr
     )
     with copy:
@@ -125,18 +127,17 @@ def test_a_backup_names_what_is_damaged_and_saves_the_rest(tmp_path):
         server.fit("whole", spec("GaussianNB"), **SMALL)
         server.store.delete(key)
         assert_problem(server.post("/v1/models/lost/predict", json={"X": [[0]]}), 503, "missing")
-        result = run("backup", tmp_path / "all.zip", **server.all_settings)
+        result = run("backup", tmp_path / "all.zip", **server.settings)
     assert (result.returncode, key in result.stderr) == (1, True)
     (tmp_path / "short.zip").write_bytes((tmp_path / "all.zip").read_bytes()[:-99])
     copy = Server(tmp_path / "copy")
-    assert (
-        "not a whole backup" in run("restore", tmp_path / "short.zip", **copy.all_settings).stderr
-    )
-    assert run("restore", tmp_path / "all.zip", **copy.all_settings).returncode == 0
+    assert "not a whole backup" in run("restore", tmp_path / "short.zip", **copy.settings).stderr
+    assert run("restore", tmp_path / "all.zip", **copy.settings).returncode == 0
     with copy:
         assert copy.ask("whole", X=[[9]])["predictions"] == [1]
 
 
+@pytest.mark.once
 def test_a_newer_database_is_refused_by_name(tmp_path):
     with closing(sqlite3.connect(tmp_path / "fitserve.db")) as database:
         database.executescript(

@@ -50,6 +50,7 @@ def model(server):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.once
 def test_a_damaged_file_is_read_or_refused(server, model, form):
     whole, rng, statuses = FORMS[form](pd.DataFrame(_RECORDS)), np.random.default_rng(0), set()
     media_type = {"arrow": "application/vnd.apache.arrow.stream", "json": "application/json"}

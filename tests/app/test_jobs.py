@@ -2,15 +2,13 @@
 
 import os
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import psutil
 import pytest
 
 from tests.samples import blobs
-from tests.server import FITSERVE, Server, assert_problem, environment, eventually, spec
+from tests.server import Server, Worker, assert_problem, eventually, spec
 
 SMALL = {"estimator": spec("GaussianNB"), "X": [[0], [1], [8], [9]], "y": [0, 0, 1, 1]}
 
@@ -148,24 +146,33 @@ def test_a_job_past_its_time_or_memory_fails_by_the_limits_name(tmp_path):
         server.fit("small", **SMALL)
 
 
-@contextmanager
-def separate_worker(folder, **settings):
-    command = [FITSERVE, "worker", "--data-dir", folder]
-    with subprocess.Popen(command, env=environment(**settings)) as worker:
-        try:
-            yield
-        finally:
-            worker.terminate()
-    assert worker.returncode == 0
-
-
 def test_a_separate_worker_runs_what_the_server_queues_and_expires_old_records(tmp_path):
     with Server(tmp_path, run_jobs=False) as server:
         job, cancelled = (server.post("/v1/models/m/fit?wait=0.6", json=SMALL) for _ in range(2))
         assert job.json()["status"] == "queued"
         server.ok("POST", cancelled.headers["location"] + "/cancel")
-        with separate_worker(tmp_path):
+        with Worker(tmp_path) as worker:
             assert once(server, job.headers["location"], ended)["status"] == "succeeded"
-        with separate_worker(tmp_path, job_retention_days=1e-9):
+        assert worker.process.returncode == 0
+        with Worker(tmp_path, job_retention_days=1e-9):
             eventually(lambda: not server.ok("GET", "/v1/jobs")["items"])
         assert server.ok("GET", "/v1/models/m")["version"] == 1
+
+
+def test_a_small_fit_waits_neither_for_long_ones_nor_for_those_that_only_look_small(tmp_path):
+    with Server(tmp_path, job_slots=1) as server:
+        jobs = [start_long_fit(server, f"long-{n}", C=1e6)[0] for n in range(2)]
+        X, y = blobs(400, 4, 2, spread=3)
+        endless = spec(
+            "SequentialFeatureSelector",
+            estimator=spec("RandomForestClassifier", n_estimators=20_000),
+            cv=100,
+        )
+        body = {"estimator": endless, "X": X.tolist(), "y": y.tolist()}
+        jobs.append(server.post("/v1/models/sly/fit?wait=0", json=body).headers["location"])
+        once(server, jobs[2], lambda job: job["status"] == "running")
+        assert server.fit("small", **SMALL)["version"] == 1
+        assert [server.ok("GET", job)["status"] for job in jobs] == ["running", "queued", "queued"]
+        for job in jobs[:2]:
+            server.ok("POST", f"{job}/cancel")
+        once(server, jobs[2], lambda job: job["status"] == "running")

@@ -9,6 +9,8 @@ import pytest
 
 from tests.server import Server, assert_problem, eventually, pipeline, spec
 
+pytestmark = pytest.mark.once
+
 LIMITS = {
     "max_body_mb": 2,
     "max_upload_mb": 3,

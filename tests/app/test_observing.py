@@ -4,6 +4,8 @@ import json
 import logging
 import shutil
 
+import pytest
+
 from app import logs
 from app.settings import Settings
 from tests.server import Server, assert_problem, eventually, spec
@@ -11,6 +13,7 @@ from tests.server import Server, assert_problem, eventually, spec
 SMALL = {"X": [[0], [1], [8], [9]], "y": [0, 0, 1, 1]}
 
 
+@pytest.mark.once
 def test_the_metrics_of_all_processes_are_added_up_by_model(tmp_path):
     with Server(tmp_path, "--workers", "2") as server:
         server.fit("m", spec("GaussianNB"), **SMALL)
@@ -57,6 +60,7 @@ def test_the_log_is_json_with_request_ids_and_without_keys_or_data(tmp_path):
     assert by_id[bad.headers["x-request-id"], "Request"]["route"] == "predict"
 
 
+@pytest.mark.once
 def test_a_fault_is_logged_by_its_place_and_not_by_what_it_quotes(capsys, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setattr("warnings.showwarning", None)
@@ -71,6 +75,7 @@ def test_a_fault_is_logged_by_its_place_and_not_by_what_it_quotes(capsys, monkey
     assert "test_observing.py" in line["traceback"][-1]
 
 
+@pytest.mark.once
 def test_it_is_not_ready_while_its_store_is_gone(tmp_path):
     with Server(tmp_path) as server:
         server.fit("m", spec("GaussianNB"), **SMALL)

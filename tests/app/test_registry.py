@@ -83,7 +83,7 @@ def test_a_damaged_artefact_is_never_unpickled(server, name):
     before = server.stored()
     fit_answering(server, name, "a")
     (key,) = (key for key in server.stored() - before if key.startswith("models/"))
-    (server.folder / "store" / key).write_bytes(b"damaged")
+    server.store.put(key, b"damaged")
     assert_problem(server.post(f"/v1/models/{name}/predict", json={"X": [[0]]}), 503, "damaged")
 
 

@@ -5,10 +5,12 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from tests.server import Server, eventually
 
 
+@pytest.mark.once
 def test_it_opens_answers_as_before_and_goes_on(tmp_path):
     with tarfile.open(Path(__file__).with_name("release-0.1.0.tar.gz")) as archive:
         archive.extractall(tmp_path, filter="data")

@@ -15,6 +15,8 @@ def upgrade() -> None:
     )
     op.create_index("ix_models_revision", "models", ["revision"])
     op.add_column("jobs", sa.Column("queue", sa.String, nullable=False, server_default="jobs"))
+    op.add_column("jobs", sa.Column("turn", sa.Integer, nullable=False, server_default="0"))
+    op.add_column("jobs", sa.Column("spread", sa.JSON))
     op.create_table(
         "workers",
         sa.Column("id", sa.String, primary_key=True),

@@ -1,0 +1,14 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.server", "tests.chaos")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--cluster", action="store_true", help="Store in PostgreSQL and S3, not in a folder."
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--cluster"):
+        items[:] = [item for item in items if not item.get_closest_marker("once")]
