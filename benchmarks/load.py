@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,9 +13,7 @@ from typing import Any, NamedTuple
 import httpx
 import psutil
 
-from tests.server import Server, environment, eventually, free_port
-
-_SECONDS = 4
+from tests.server import Process, Server, environment, eventually, free_port
 
 
 class Load(NamedTuple):
@@ -48,19 +47,35 @@ def peer_server(module: str, model: Path) -> Iterator[str]:
             process.terminate()
 
 
-def settle(server: Server) -> None:
+@contextmanager
+def guarded_server() -> Iterator[Server]:
+    """A server with keys, as a shared one has. `wrk` sends its predict key."""
+    keys = {"admin_keys": "admin-key", "predict_keys": "asking-key"}
+    with tempfile.TemporaryDirectory() as name, Server(Path(name), **keys) as server:
+        server.headers["Authorization"] = "Bearer admin-key"
+        yield server
+
+
+def settle(server: Process) -> None:
     """Wait until the job processes have warmed up."""
     children = psutil.Process(server.process.pid).children
     eventually(lambda: sum(child.cpu_percent(0.3) for child in children(recursive=True)) < 5)
 
 
-def wrk(folder: Path, url: str, body: bytes, media_type: str) -> Load:
+def wrk(
+    folder: Path, url: str, body: bytes, media_type: str, seconds: int = 4, choices: int = 0
+) -> Load:
+    """With `choices`, each request puts a random number below that in the URL's `%d`."""
     (folder / "body").write_bytes(body)
-    (folder / "post.lua").write_text(
+    script = (
         'wrk.method = "POST"\nwrk.body = io.open("body", "rb"):read("*a")\n'
         f'wrk.headers["Content-Type"] = "{media_type}"\nwrk.headers["Accept"] = "{media_type}"\n'
+        'wrk.headers["Authorization"] = "Bearer asking-key"\n'
     )
-    command = ["wrk", "-t1", "-c16", f"-d{_SECONDS}s", "--latency", "-s", "post.lua", url]
+    if choices:
+        script += f"request = function() return wrk.format(nil, wrk.path:format(math.random(0, {choices - 1}))) end"
+    (folder / "post.lua").write_text(script)
+    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--latency", "-s", "post.lua", url]
     output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
     found = re.search(r"99%\s+([\d.]+)(us|ms|s).*Requests/sec:\s+([\d.]+)", output, re.DOTALL)
     if not found or "Non-2xx" in output or "Socket errors" in output:

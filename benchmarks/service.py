@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from app.tables.replies import ARROW, CSV, JSON, to_table
 from benchmarks.data import classes
-from benchmarks.load import peer_server, settle, timed, wrk
+from benchmarks.load import guarded_server, peer_server, settle, timed, wrk
 from benchmarks.report import duration, peak_megabytes, row, verdict
 from tests.server import Server, eventually, pipeline, spec
 
@@ -32,7 +32,7 @@ def tables() -> Iterator[str]:
     if not shutil.which("wrk"):
         raise SystemExit("The service's benchmark needs wrk (Debian: apt-get install wrk).")
     X, y = classes(2000, 20)
-    with tempfile.TemporaryDirectory() as name, Server(Path(name)) as server:
+    with guarded_server() as server:
         server.fit("served", _MODEL, X=X.tolist(), y=y.tolist())
         settle(server)
         with _peer(server.folder, X, y) as peer:
@@ -143,7 +143,11 @@ def _peer(folder: Path, X: Any, y: Any) -> Iterator[str]:
 
 
 def _labels(url: str, body: bytes, media_type: str) -> Any:
-    headers = {"content-type": media_type, "accept": media_type}
+    headers = {
+        "content-type": media_type,
+        "accept": media_type,
+        "authorization": "Bearer asking-key",
+    }
     reply = httpx.post(url, content=body, headers=headers, trust_env=False).raise_for_status()
     document = reply.json() if media_type == JSON else pa.ipc.open_stream(reply.content).read_all()
     return np.asarray(document["predictions"])

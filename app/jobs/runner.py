@@ -21,7 +21,7 @@ from app.settings import Settings
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
-_QUICK_SECONDS, _POLL_SECONDS, _MOST_TRIES = 2.0, 0.1, 5
+_QUICK_SECONDS, _POLL_SECONDS, _RECOVERY_SECONDS = 2.0, 0.1, 300
 
 
 class Runner:
@@ -126,11 +126,14 @@ class Runner:
         await _persist(self._attempts.gather, job, [done[id]["stored"] for id in ids])
 
     async def _outlasting(self, run: Callable[[], Awaitable[T]]) -> T:
-        """Run again what the store's being down has broken, once that is back."""
-        for _ in range(_MOST_TRIES - 1):
+        """Run again what the store's being down has broken, once that is back.
+
+        A store can list its objects for a while before it serves them, but not for ever.
+        """
+        for _ in range(_RECOVERY_SECONDS // 2):
             with suppress(Outage):
                 return await run()
-            await asyncio.sleep(1)
+            await asyncio.sleep(2)
             await _persist(self._objects.require_store)
         return await run()
 
