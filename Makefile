@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench openapi pins
+.PHONY: run test test-cluster lint bench openapi sdk clients pins
 
 run: .venv/.has-runtime
 	$(BIN)/fitserve serve $(ARGS)
 
 test: .venv/.has-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+test-cluster: .venv/.has-test
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=2 --dist=loadfile --cluster tests/app $(ARGS)
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check
@@ -22,6 +25,25 @@ bench: .venv/.has-test .venv/.has-bench
 
 openapi: .venv/.has-runtime
 	$(BIN)/fitserve openapi > openapi/openapi.json
+
+sdk: .venv/clients/.has-generator openapi/node_modules
+	rm -rf sdk && mkdir sdk
+	PATH="$$PWD/.venv/clients/bin:$$PATH" openapi-python-client generate --fail-on-warning \
+		--path openapi/openapi.json --config openapi/python.yaml --output-path sdk/python
+	cd openapi && npx openapi-ts --no-log-file --input ./openapi.json --output ../sdk/typescript
+
+# The clients that the tests run. They need other versions of our libraries, so they live apart.
+clients: sdk
+	.venv/clients/bin/pip install --quiet --requirement tests/clients/requirements.txt
+
+.venv/clients/.has-generator: | $(BIN)/python
+	$(BIN)/python -m venv .venv/clients
+	.venv/clients/bin/pip install --quiet openapi-python-client==0.29.1
+	touch $@
+
+openapi/node_modules: openapi/package.json
+	cd openapi && npm install --no-package-lock --no-audit --no-fund
+	touch $@
 
 pins: .venv/.has-lint
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

@@ -10,13 +10,13 @@ from typing import Any, NoReturn
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.api import openapi, predictions
+from app.api import console, open_inference, openapi, predictions
+from app.api.answering import Answering
 from app.api.bodies import Bodies
 from app.api.calls import Call
 from app.api.gate import Gate
@@ -29,11 +29,15 @@ def create_app() -> ASGIApp:
     """The service: the gate, then predictions or else FastAPI's routes."""
     services = Services(prepare_process())
     gate, bodies, routes = Gate(services.settings), Bodies(services.settings), _routes(services)
-    predict = predictions.Predictions(services)
+    answer = Answering(services)
 
     def dispatch(call: Call, receive: Receive) -> Awaitable[None]:
         if match := predictions.PATH.fullmatch(call.scope["path"]):
-            return predict(match[1], match[2], call, receive)
+            call.route = match[2]
+            return answer(match[1], predictions.TableCodec, call, receive)
+        if match := open_inference.PATH.fullmatch(call.scope["path"]):
+            call.route, ref = "infer", f"{match[1]}@{match[2]}" if match[2] else match[1]
+            return answer(ref, open_inference.TensorCodec, call, receive)
         return routes(call.scope, receive, call.send)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -52,7 +56,7 @@ def create_app() -> ASGIApp:
             pass
         except Exception as error:
             if not call.status:
-                await problem_response(error)(scope, receive, call.send)
+                await problem_response(error, scope["path"])(scope, receive, call.send)
             elif not isinstance(error, RuntimeError):  # which is a write to a closed connection
                 raise
         finally:
@@ -79,8 +83,7 @@ def _routes(services: Services) -> ASGIApp:
     api = FastAPIOffline(title="fitserve", lifespan=lifespan, redoc_url=None)
     api.state.services = services
     api.openapi = openapi.document  # type: ignore[method-assign]
-    api.add_api_route("/", lambda: RedirectResponse("/docs"))
-    for router in openapi.ROUTERS:
+    for router in (*openapi.ROUTERS, console.router):
         api.include_router(router)
     for kind in (RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, _pass_on)

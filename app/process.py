@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from app import logs
-from app.settings import Settings
+from app.settings import MEBIBYTE, Settings
 
 
 def prepare_process() -> Settings:
@@ -23,15 +23,23 @@ def prepare_process() -> Settings:
         resource.setrlimit(
             resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
         )
+    sys.meta_path.insert(0, _WithoutPandas())
+    logs.configure(settings)
+    _fit_container(settings)
+    return Settings()
+
+
+def _fit_container(settings: Settings) -> None:
     from joblib import cpu_count  # which, unlike BLAS and Arrow, sees a container's limit
     from threadpoolctl import threadpool_limits
 
     if "OMP_NUM_THREADS" not in os.environ and "OPENBLAS_NUM_THREADS" not in os.environ:
         os.environ["OMP_NUM_THREADS"] = str(threads := cpu_count())
         threadpool_limits(threads)
-    sys.meta_path.insert(0, _WithoutPandas())
-    logs.configure(settings)
-    return settings
+    from core.base.memory import container_bytes
+
+    if container_bytes() < settings.job_memory_mb * MEBIBYTE:
+        os.environ["FITSERVE_JOB_MEMORY_MB"] = str(int(container_bytes() / MEBIBYTE))
 
 
 def exit_with_parent() -> None:

@@ -73,7 +73,8 @@ def wrk(
         'wrk.headers["Authorization"] = "Bearer asking-key"\n'
     )
     if choices:
-        script += f"request = function() return wrk.format(nil, wrk.path:format(math.random(0, {choices - 1}))) end"
+        path = f"wrk.path:format(math.random(0, {choices - 1}))"
+        script += f"request = function() return wrk.format(nil, {path}) end"
     (folder / "post.lua").write_text(script)
     command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--latency", "-s", "post.lua", url]
     output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout

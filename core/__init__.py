@@ -18,6 +18,7 @@ from core.base.table import Column, Table
 from core.calibration.classifier import CalibratedClassifierCV
 from core.compose.columns import ColumnTransformer
 from core.compose.pipeline import Pipeline, make_pipeline
+from core.conversion.models import from_sklearn
 from core.covariance.estimators import OAS, EmpiricalCovariance, LedoitWolf, ShrunkCovariance
 from core.discriminant_analysis.linear import LinearDiscriminantAnalysis
 from core.discriminant_analysis.quadratic import QuadraticDiscriminantAnalysis
@@ -161,6 +162,7 @@ __all__ = [
     "f_classif",
     "f_oneway",
     "f_regression",
+    "from_sklearn",
     "get_scorer",
     "get_scorer_names",
     "isotonic_regression",

@@ -171,7 +171,11 @@ def answers(model, X):
         "transform",
         "mahalanobis",
     ]
-    results = {name: getattr(model, name)(X) for name in names if hasattr(model, name)}
+    results = {
+        name: getattr(model, name)(X)
+        for name in names
+        if hasattr(model, name) and (name, getattr(model, "solver", "")) != ("transform", "lsqr")
+    }
     assert results
     return {name: dense(result) for name, result in results.items()}
 

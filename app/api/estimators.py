@@ -25,6 +25,7 @@ class EstimatorInfo(BaseModel):
     roles: list[str]
     methods: list[str]
     params: dict[str, dict[str, Any]] = Field(description="The JSON Schema of each parameter.")
+    required: list[str] = Field(description="The parameters that have no default.")
     attributes: dict[str, str] = Field(description="What each fitted attribute holds.")
 
 
@@ -48,6 +49,7 @@ def describe(name: str) -> EstimatorInfo:
         roles=sorted(cls.declared_roles()),
         methods=[method for method in methods if hasattr(cls, method)],
         params=schemas["$defs"][f"{name}Params"]["properties"],
+        required=schemas["$defs"][f"{name}Params"].get("required", []),
         attributes={
             a: descriptions(cls).get(a) or getattr(cls, a).__doc__ for a in fitted_names(cls)
         },

@@ -10,9 +10,12 @@ from app.api.calls import Call
 from app.errors import Forbidden, Unauthorized
 from app.settings import Settings
 
-_OPEN = re.compile(r"/(health/(live|ready)|openapi\.json|docs|static-offline-docs/[\w.-]+)?")
+_OPEN = re.compile(
+    r"/((v2/)?health/(live|ready)|openapi\.json|docs|(static-offline-docs|console)/[\w.-]+)?"
+)
 _PREDICTING = re.compile(
     r"POST /v1/models/[^/]+/(predict|transform|inverse_transform)|GET /v1/models/[^/]+(/schema)?"
+    r"|GET /v2|(GET|POST) /v2/models/[^/]+(/versions/[^/]+)?(/ready|/infer)?"
 )
 PREDICT_ONLY = (
     "A predict key can only predict and transform inline data, and read a model's schema."

@@ -6,12 +6,22 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from app.api import archives, datasets, estimators, health, jobs, models, predictions, scoring
-from app.api.problems import MEDIA_TYPE, Problem
+from app.api import (
+    archives,
+    datasets,
+    estimators,
+    health,
+    jobs,
+    models,
+    open_inference,
+    predictions,
+    scoring,
+)
+from app.api.examples import add_examples
+from app.api.problems import MEDIA_TYPE, InferenceError, Problem
 
-ROUTERS = [
-    module.router for module in (estimators, datasets, jobs, scoring, models, archives, health)
-]
+_FIRST, _LAST = (estimators, datasets, jobs), (scoring, archives, models, health)
+ROUTERS = [module.router for module in (*_FIRST, open_inference, *_LAST)]
 
 
 @cache
@@ -24,14 +34,19 @@ def document() -> dict[str, Any]:
         separate_input_output_schemas=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    problem = {"default": {"model": Problem, "description": "What went wrong."}}
-    for router in (*ROUTERS, predictions.described):
-        api.include_router(router, responses=dict(problem.items()))
+    described = (predictions.described, open_inference.described)
+    for router in (*ROUTERS[: len(_FIRST)], *described, *ROUTERS[len(_FIRST) :]):
+        error = InferenceError if router.prefix == "/v2" else Problem
+        api.include_router(
+            router, responses={"default": {"model": error, "description": "What went wrong."}}
+        )
     spec = api.openapi()
     spec["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     spec["security"] = [{"key": []}, {}]
-    for operations in spec["paths"].values():
+    for path, operations in spec["paths"].items():
         for operation in operations.values():
-            schema = {"$ref": "#/components/schemas/Problem"}
-            operation["responses"]["default"]["content"] = {MEDIA_TYPE: {"schema": schema}}
+            add_examples(operation)
+            if not path.startswith("/v2"):
+                schema = {"$ref": "#/components/schemas/Problem"}
+                operation["responses"]["default"]["content"] = {MEDIA_TYPE: {"schema": schema}}
     return spec

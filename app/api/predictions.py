@@ -1,55 +1,80 @@
-"""Serves predict, transform and inverse_transform as plain ASGI.
+"""predict, transform and inverse_transform under `/v1`. `described` only puts them in the spec."""
 
-A one-row prediction takes less time than FastAPI's routing and validation would, so these three
-are dispatched ahead of it. `described` only puts them in the OpenAPI spec.
-"""
-
-import asyncio
+import json
 import re
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Annotated, Any
+from itertools import combinations
+from typing import Annotated, Any, Literal
 
 from fastapi import Query
-from pydantic import Field
+from pydantic import BaseModel, Field
 from starlette.datastructures import QueryParams
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
-from starlette.types import Receive
 
-from app.api.batching import Batcher
+from app.api.answering import Reply
 from app.api.calls import Call
 from app.api.datasets import FILE
 from app.api.gate import PREDICT_ONLY
-from app.api.inference import (
-    Extra,
-    PredictReply,
-    PredictRequest,
-    Question,
-    TransformReply,
-    TransformRequest,
-    answer,
-    input_schema,
-    prediction_reply,
-    read_sample,
-)
+from app.api.inference import Question, input_schema, read_sample, require_method
 from app.api.routing import ModelRef, new_router, parse_json
 from app.api.services import Services
 from app.errors import Forbidden
-from app.tables.features import Schema
-from app.tables.fields import DataFields
+from app.registry.loading import METHODS, Loaded
+from app.specs import label_text
+from app.tables.features import Features
+from app.tables.fields import CSR, Cell, DataFields, Label
 from app.tables.files import read_body
 from app.tables.options import FileOptions
-from app.tables.replies import ARROW, CSV, JSON
+from app.tables.replies import ARROW, CSV, JSON, jsonable, to_json, to_table
 from app.tables.selection import select_for_model
+from app.tables.sheets import Sheet
 from app.tables.typed_files import read_arrow
-from core.numerics.threads import thread_count
+from core.numerics.arrays import Array, to_dense
 
 PATH = re.compile(r"/v1/models/([^/]+)/(predict|transform|inverse_transform)")
 
-# Up to these sizes a request takes under a millisecond, and is quicker than a hand-over.
-_SMALL_BODY = 16_384
-_SMALL_WORK = 8_000_000  # rows times the model's bytes
+_FIELDS = {method: field for field, method in METHODS.items()}
+
+Extra: Any = Literal[tuple(field for field in METHODS if field != "predictions")]
+_Scores = list[list[float | None]] | None
+
+
+class TransformRequest(DataFields):
+    """The rows to transform."""
+
+
+class PredictRequest(DataFields):
+    """The rows to predict."""
+
+    include: Annotated[list[Extra], Field(fail_fast=True)] | None = None
+    """What to give besides the predictions."""
+
+
+class PredictReply(BaseModel):
+    """A prediction for each row, and a field for each thing included."""
+
+    model: str
+    version: int
+    predictions: list[Cell] | list[list[float | None]] = Field(
+        description="With several targets, a row of them."
+    )
+    classes: list[Label] | None = Field(None, description="The order of the columns of scores.")
+    probabilities: _Scores = None
+    log_probabilities: _Scores = None
+    joint_log_probabilities: _Scores = None
+    decision_scores: list[float | None] | _Scores = None
+    sample_scores: list[float | None] | None = None
+    warnings: list[str] | None = None
+
+
+class TransformReply(BaseModel):
+    """The transformed rows. Sparse input stays sparse where the model allows."""
+
+    model: str
+    version: int
+    columns: list[str]
+    X: list[list[float | None]] | CSR
+    warnings: list[str] | None = None
 
 
 class TableOptions(FileOptions):
@@ -59,91 +84,113 @@ class TableOptions(FileOptions):
     """With predict, what to give besides the predictions."""
 
 
-class Predictions:
-    """Small requests are answered on the event loop and large ones on threads."""
+class TableCodec:
+    """Reads and writes JSON, CSV and Arrow. The action is the call's route."""
 
-    def __init__(self, services: Services) -> None:
-        self._services, self._batcher = services, Batcher()
-        self._threads = ThreadPoolExecutor(thread_count() + 1, thread_name_prefix="predict")
-
-    async def __call__(self, ref: str, action: str, call: Call, receive: Receive) -> None:
-        scope, headers, call.route = call.scope, call.headers, action
-        if scope["method"] != "POST":
-            raise HTTPException(405, headers={"Allow": "POST"})
-        settings, body = self._services.settings, await _read_body(receive)
-        loaded = await self._services.cache.get(ref)
-        call.model = loaded.name
-        schema = input_schema(loaded, action)
-        sent, wanted = _media_types(headers.get(b"content-type"), headers.get(b"accept"))
-        query = _options(scope["query_string"])
-
-        fields = (
-            self._fields(body, action, call) if sent == JSON and len(body) <= _SMALL_BODY else None
+    def __init__(self, call: Call, body: bytes, loaded: Loaded, services: Services) -> None:
+        self._call, self._body, self._loaded, self._services = call, body, loaded, services
+        self._schema, self._query = (
+            input_schema(loaded, call.route),
+            _options(call.scope["query_string"]),
         )
-        if fields and type(fields.X) is list and len(fields.X) * loaded.size <= _SMALL_WORK:
-            question = self._from_fields(fields, query, schema)
-            call.rows = len(fields.X)
-            if action == "predict" and not question.include and not schema.mixed:
-                X = question.features.for_model(loaded.accepts, schema, settings)
-                found, notices = await self._batcher.predict(loaded.methods[action], X)
-                content = prediction_reply(
-                    loaded, question, {"predictions": found}, notices, wanted
+        self._sent, self._wanted = _media_types(
+            call.headers.get(b"content-type"), call.headers.get(b"accept")
+        )
+        self._sheet: Sheet | None = None
+
+    def quick_question(self) -> Question | None:
+        """That of inline rows."""
+        fields = self._fields() if self._sent == JSON else None
+        return self._from_fields(fields) if fields and type(fields.X) is list else None
+
+    def question(self) -> Question:
+        """The question."""
+        if self._sent == JSON:
+            return self._from_fields(self._fields())
+        schema, settings = self._schema, self._services.settings
+        self._sheet = sheet = (
+            read_arrow(self._body, settings)
+            if self._sent == ARROW
+            else read_body(self._body, self._query, settings, schema)
+        )
+        selection = select_for_model(schema, sheet.names, sheet.read_as)
+        return self._asking(sheet.features(selection.features, schema.names), ())
+
+    def reply(self, question: Question, results: dict[str, Any], notices: list[str]) -> Reply:
+        """In a table, what is not a column goes into headers."""
+        loaded, action, headers = (
+            self._loaded,
+            self._call.route,
+            [(b"content-type", self._wanted.encode())],
+        )
+        if self._sheet:
+            notices = [*self._sheet.warnings, *notices]
+            headers.append(
+                (
+                    b"fitserve-read-as",
+                    json.dumps(self._sheet.read_as.model_dump(exclude_defaults=True)).encode(),
                 )
-            else:
-                content = answer(loaded, action, question, wanted, settings)
-        else:
+            )
+        source = loaded.outputs if action == "transform" else loaded.inputs
+        names = source.names if source else ()
+        if self._wanted != JSON:
+            headers.append((b"fitserve-model", f"{loaded.name}@{loaded.version}".encode()))
+            if notices:
+                headers.append(
+                    (b"fitserve-warnings", json.dumps([own[:200] for own in notices[:3]]).encode())
+                )
+            columns = (
+                _flat_columns(
+                    {_FIELDS[name]: own for name, own in results.items()}, loaded.classes or []
+                )
+                if action == "predict"
+                else dict(zip(names, to_dense(results[action]).T, strict=True))
+            )
+            return to_table(columns, self._wanted), headers
+        document: dict[str, Any] = {"model": loaded.name, "version": loaded.version}
+        if notices:
+            document["warnings"] = notices
+        if action != "predict":
+            return to_json(document | {"columns": names, "X": jsonable(results[action])}), headers
+        if loaded.classes is not None:
+            document["classes"] = loaded.classes
+        for method, values in results.items():
+            document[_FIELDS[method]] = jsonable(values)
+        return to_json(document), headers
 
-            def answer_large() -> bytes:
-                if sent == JSON:
-                    question = self._from_fields(
-                        fields or self._fields(body, action, call), query, schema
-                    )
-                else:
-                    question = self._from_table(body, sent, query, schema)
-                call.rows = question.features.values.shape[0]
-                return answer(loaded, action, question, wanted, settings)
-
-            content = await asyncio.get_running_loop().run_in_executor(self._threads, answer_large)
-
-        head = [(b"content-type", wanted.encode()), (b"content-length", b"%d" % len(content))]
-        if wanted != JSON:
-            head.append((b"fitserve-model", f"{loaded.name}@{loaded.version}".encode()))
-        await call.send({"type": "http.response.start", "status": 200, "headers": head})
-        await call.send({"type": "http.response.body", "body": content})
-
-    def _fields(self, body: bytes, action: str, call: Call) -> DataFields:
-        request = PredictRequest if action == "predict" else TransformRequest
-        fields = request.model_validate(parse_json(body, self._services.settings))
-        if fields.dataset is not None and not call.is_admin:
+    def _fields(self) -> DataFields:
+        request = PredictRequest if self._call.route == "predict" else TransformRequest
+        fields = request.model_validate(parse_json(self._body, self._services.settings))
+        if fields.dataset is not None and not self._call.is_admin:
             raise Forbidden(PREDICT_ONLY)
         return fields
 
-    def _from_fields(self, fields: DataFields, query: TableOptions, schema: Schema) -> Question:
-        include = [*(getattr(fields, "include", None) or ()), *query.include]
-        return Question(read_sample(fields, schema, self._services).features, include)
+    def _from_fields(self, fields: DataFields) -> Question:
+        features = read_sample(fields, self._schema, self._services).features
+        return self._asking(features, getattr(fields, "include", None) or ())
 
-    def _from_table(self, body: bytes, sent: str, query: TableOptions, schema: Schema) -> Question:
-        settings = self._services.settings
-        sheet = (
-            read_arrow(body, settings)
-            if sent == ARROW
-            else read_body(body, query, settings, schema)
-        )
-        selection = select_for_model(schema, sheet.names, sheet.read_as)
-        return Question(
-            sheet.features(selection.features, schema.names), query.include, sheet.warnings
-        )
+    def _asking(self, features: Features, include: Sequence[str]) -> Question:
+        methods = [self._call.route]
+        for field in (
+            dict.fromkeys((*include, *self._query.include)) if methods == ["predict"] else ()
+        ):
+            require_method(self._loaded, METHODS[field], f"give {field}")
+            methods.append(METHODS[field])
+        return Question(features, tuple(methods), self._wanted == JSON)
 
 
-async def _read_body(receive: Receive) -> bytes:
-    chunks = []
-    while True:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect
-        chunks.append(message.get("body", b""))
-        if not message.get("more_body"):
-            return b"".join(chunks)
+def _flat_columns(results: dict[str, Array], classes: list[Any]) -> dict[str, Array]:
+    labels = list(map(label_text, classes))
+    columns = {}
+    for field, values in results.items():
+        if values.ndim == 1:
+            columns[field] = values
+            continue
+        suffixes: Iterable[Any] = labels or range(values.shape[1])
+        if labels and values.shape[1] != len(labels):
+            suffixes = map("_vs_".join, combinations(labels, 2))
+        columns |= {f"{field}_{suffix}": v for suffix, v in zip(suffixes, values.T, strict=True)}
+    return columns
 
 
 @lru_cache(maxsize=64)
@@ -170,7 +217,7 @@ def _media_types(content_type: bytes | None, accept: bytes | None) -> tuple[str,
 
 
 described = new_router("predictions")
-_TABLES = {"content": {CSV: FILE, ARROW: FILE}}
+_TABLES = {"content": {ARROW: FILE, CSV: FILE}}
 
 
 def _describe(action: str, request: Any, reply: type, summary: str) -> None:

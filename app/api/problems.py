@@ -1,4 +1,5 @@
-"""Every error, as `application/problem+json` (RFC 9457)."""
+"""Every error, as `application/problem+json` (RFC 9457) or, under `/v2`, in that
+protocol's form."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -52,11 +53,28 @@ class Problem(BaseModel):
         return Response(self.model_dump_json(), self.status, headers, MEDIA_TYPE)
 
 
-def problem_response(error: Exception) -> Response:
+class InferenceError(BaseModel):
+    """What went wrong, as the Open Inference Protocol tells it."""
+
+    error: str
+
+
+def problem_response(error: Exception, path: str) -> Response:
     """The reply to any exception."""
+    problem, headers = _problem_of(error), getattr(error, "headers", None)
+    if path != "/v2" and not path.startswith("/v2/"):
+        return problem.response(headers)
+    body, status = InferenceError(error=problem.detail).model_dump_json(), problem.status
+    return Response(
+        body, 400 if status == 422 else status, headers or _HEADERS.get(status), "application/json"
+    )
+
+
+def _problem_of(error: Exception) -> Problem:
     if isinstance(error, HTTPException):
-        code = HTTPStatus(error.status_code).name.lower()
-        return Problem.of(code, error.detail, error.status_code).response(error.headers)
+        return Problem.of(
+            HTTPStatus(error.status_code).name.lower(), error.detail, error.status_code
+        )
     if isinstance(error, core.CoreError):
         error = errors.as_service_error(error)
     elif isinstance(error, RequestValidationError | ValidationError):
@@ -66,7 +84,7 @@ def problem_response(error: Exception) -> Response:
     elif not isinstance(error, errors.ServiceError):
         _log.error("A request failed", exc_info=error)
         error = errors.ServiceError("The request failed unexpectedly; see the log.")
-    return Problem.of(error.code, str(error)).response()
+    return Problem.of(error.code, str(error))
 
 
 def _explain(faults: Sequence[Any]) -> str:

@@ -77,11 +77,11 @@ def _score(loaded: Loaded, body: ScoreRequest, services: Services) -> dict[str, 
     X = sample.features.for_model(loaded.accepts, loaded.inputs, services.settings)
     y = (read_vector if loaded.classes else read_number_columns)(sample.y, X.shape[0], "y")
     y = as_labels_of(loaded.classes, y) if body.dataset else y
-    if loaded.targets > 1:
+    if (targets := loaded.results["predict"][1]) > 1:
         require_within(
             services.settings,
             "max_reply_cells",
-            X.shape[0] * loaded.targets,
+            X.shape[0] * targets,
             "The values predicted",
         )
     trial = Trial(loaded.estimator, X, y, sample.weights)

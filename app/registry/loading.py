@@ -1,5 +1,6 @@
 """A version, read from the store and made ready to answer."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -37,8 +38,8 @@ class Loaded(NamedTuple):
     outputs: Schema | None
     """A transformer's output columns."""
     classes: list[Any] | None
-    targets: int
-    """The values in one row's prediction."""
+    results: dict[str, tuple[Any, int]]
+    """For each method that takes its inputs, the type and the number of one row's values."""
     spec: dict[str, Any]
     size: int
     """The artefact's bytes: a measure both of its memory and of the work for one row."""
@@ -57,17 +58,27 @@ def load(stored: Stored, store: Store) -> Loaded:
     if hasattr(estimator, "transform"):
         names = tuple(estimator.get_feature_names_out().tolist())
         outputs = Schema(names, ["number"] * len(names))
-    answers = warm(estimator)
+    answers, methods = warm(estimator), _methods(estimator)
+    # A method can refuse the made-up row, as an encoder does an unknown category.
+    labels = np.asarray(getattr(estimator, "classes_", [0.0]))
+    results = {
+        name: (np.dtype(float), labels.size) for name in methods.keys() - {"inverse_transform"}
+    }
+    results |= {"predict": (labels.dtype, 1)} if "predict" in methods else {}
+    results |= {"transform": (np.dtype(float), len(outputs.names))} if outputs else {}
+    results |= {
+        name: (own.dtype, math.prod(own.shape)) for name, own in answers.items() if name in results
+    }
     return Loaded(
         version.model,
         version.version,
         estimator,
-        _methods(estimator),
+        methods,
         estimator.accepts,
         inputs,
         outputs,
         version.classes,
-        np.size(answers.get("predict", 0)),
+        dict(sorted(results.items())),
         version.estimator,
         version.artefact_bytes,
     )

@@ -102,6 +102,12 @@ class Models:
         with self._database.reading() as connection:
             return _resolve(connection, ref)
 
+    def numbers(self, name: str, limit: int) -> Sequence[int]:
+        """Those of a model's oldest versions."""
+        own = sa.select(versions.c.version).filter_by(model=name).order_by(versions.c.version)
+        with self._database.reading() as connection:
+            return connection.scalars(own.limit(limit)).all()
+
     def get(self, ref: Ref) -> Stored:
         """A version, and the key of its artefact."""
         with self._database.reading() as connection:

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from core.base.declaration import parameters
 from core.base.errors import FormatError, ParameterError
 from core.base.estimator import Estimator, require_known_format
-from core.base.forms import Sizes, conforms
+from core.base.forms import flaw_of
 from core.base.table import listed, shown
 from core.feature_selection.scoring import SCORE_FUNCTIONS
 from core.metrics.scorers import Scorer, get_scorer
@@ -169,12 +169,7 @@ def _restored(name: str, state: dict[str, Any]) -> Estimator:
     vars(model).update({key: value for key, value in state.items() if key != "_format"})
     model.check_params()
     if vars(model).keys() - {parameter.name for parameter in parameters(cls)}:
-        sizes: Sizes = {"columns": state.get("n_features_in_", 0)}
-        # Twice, as an index can be met before the axis that bounds it.
-        for field in [field for field in declared if "form" in field.metadata] * 2:
-            if not conforms(state.get(field.name), field.metadata["form"], sizes):
-                raise FormatError(f"The archive is damaged: {name}.{field.name} has a wrong form.")
-        if not model._is_sound(sizes):
-            raise FormatError(f"The archive is damaged: the parts of its {name} do not match.")
+        if flaw := flaw_of(model):
+            raise FormatError(f"The archive is damaged: in its {name}, {flaw}.")
         model._derive()
     return model

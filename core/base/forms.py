@@ -6,7 +6,7 @@ of an array of doubles. Axes of one name have one length, above 0 unless the nam
 number is that length, and `*` is any.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -55,6 +55,17 @@ class OneOf:
 
     def __init__(self, *forms: Any) -> None:
         self.forms = forms
+
+
+def flaw_of(model: Any) -> str | None:
+    """What is wrong with the state of a fitted estimator, if anything is."""
+    state = vars(model)
+    sizes: Sizes = {"columns": state.get("n_features_in_", 0)}
+    # Twice, as an index can be met before the axis that bounds it.
+    for field in [field for field in fields(model) if "form" in field.metadata] * 2:
+        if not conforms(state.get(field.name), field.metadata["form"], sizes):
+            return f"{field.name} has a wrong form"
+    return None if model._is_sound(sizes) else "the parts do not match"
 
 
 def conforms(value: Any, form: Any, sizes: Sizes) -> bool:

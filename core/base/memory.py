@@ -1,5 +1,6 @@
 """Refuses a fit whose square matrix cannot be held, before it is allocated."""
 
+import math
 from pathlib import Path
 
 from core.base.errors import TooLargeError
@@ -37,6 +38,12 @@ def _size(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
+def container_bytes() -> float:
+    """The limit of the container that this runs in; infinite if there is none."""
+    texts = (path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists())
+    return min((int(text) for text in texts if text.isdigit()), default=math.inf)
+
+
 def free_bytes() -> float:
     """The least of what the machine, the container and this process's own limits leave."""
     import psutil
@@ -47,6 +54,5 @@ def free_bytes() -> float:
         for limit, taken in ((psutil.RLIMIT_DATA, used.data), (psutil.RLIMIT_AS, used.vms)):
             if (most := process.rlimit(limit)[0]) != psutil.RLIM_INFINITY:
                 rooms.append(most - taken)
-        texts = (path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists())
-        rooms += [int(text) - used.rss for text in texts if text.isdigit()]
+        rooms.append(container_bytes() - used.rss)
     return float(max(min(rooms), 0))

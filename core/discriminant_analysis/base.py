@@ -77,7 +77,7 @@ class Discriminant(Probabilistic, OnlineClassifier, Summarised):
     priors_: Array = fitted()
     """The probability of each class."""
     _moments: Floats = fitted("4 classes columns")
-    _spreads: list[Any] = fitted(Each(("* columns", OneOf(None, "* *")), "spreads"))
+    _spreads: list[Any] = fitted(Each(("* columns", OneOf(None, "* *")), "*"))
     _lacking: str | None = fitted(str | None)
     """Why the batches so far do not yet make a model."""
 
@@ -180,7 +180,10 @@ class Discriminant(Probabilistic, OnlineClassifier, Summarised):
     ) -> tuple[ClassStatistics, list[Spread]]:
         earlier, kept = ClassStatistics(self._moments), [Spread(*parts) for parts in self._spreads]
         if len(kept) != len(spreads) or (kept[0].powers is None) != (spreads[0].powers is None):
-            raise ParameterError("Its parameters have changed too much to go on; call fit instead.")
+            raise ParameterError(
+                "It was converted, or its parameters have changed too much, so it cannot go on; "
+                "call fit instead."
+            )
         both = earlier.merged(moments)
         shifts = np.stack([part.means_less(both) for part in (earlier, moments)], axis=1)
         counts = np.stack([part.weight[:, 0] for part in (earlier, moments)], axis=1)

@@ -30,6 +30,13 @@ class ClassStatistics(NamedTuple):
 
     cells: Floats
 
+    @classmethod
+    def of(cls, weight: Array, mean: Array, variance: Array) -> "ClassStatistics":
+        """The statistics that have these values."""
+        cells = np.zeros((4, *mean.shape))
+        cells[_WEIGHT], cells[_ORIGIN], cells[_SQUARES] = weight, mean, weight * variance
+        return cls(cells)
+
     @property
     def weight(self) -> Floats:
         """The total weight of the values that are not missing."""

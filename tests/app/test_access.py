@@ -34,15 +34,17 @@ def test_every_route_but_health_needs_a_key(guarded, header):
     for path, operations in document()["paths"].items():
         for method in operations:
             reply = guarded.request(method, path, headers={"Authorization": header})
-            if path.startswith("/health/"):
+            if "/health/" in path:
                 assert reply.status_code == 200
+            elif path.startswith("/v2"):
+                assert (reply.status_code, list(reply.json())) == (401, ["error"])
             else:
                 assert_problem(reply, 401, "Bearer")
                 assert reply.headers["www-authenticate"] == "Bearer"
 
 
 def test_the_docs_are_open_and_load_from_the_server_itself(guarded):
-    page = guarded.get("/", follow_redirects=True).text
+    page = guarded.get("/docs").text
     assert "https://" not in page
     assert guarded.get("/static-offline-docs/swagger-ui-bundle.js").status_code == 200
     assert guarded.get("/openapi.json").status_code == 200
@@ -57,8 +59,8 @@ def test_a_predict_key_only_asks_about_inline_data(admin):
         for method in operations:
             own = re.sub(r"{\w+}", "m", path)
             if (reply := admin.request(method, own, json={"X": [[1]]}, **key)).status_code == 403:
-                assert_problem(reply, 403, "predict key")
-            else:
+                assert "predict key" in reply.text
+            elif not path.startswith("/v2"):
                 allowed.add(f"{method} {own.removeprefix('/v1/models/')}")
     asking = {
         "post m/predict",
@@ -68,6 +70,8 @@ def test_a_predict_key_only_asks_about_inline_data(admin):
         "get m",
     }
     assert allowed == asking | {"get /health/live", "get /health/ready"}
+    tensor = {"inputs": [{"name": "X", "shape": [1, 1], "datatype": "FP64", "data": [9]}]}
+    assert admin.ok("POST", "/v2/models/m/infer", json=tensor, **key)["outputs"][0]["data"] == [1]
     assert admin.ok("POST", "/v1/models/m/predict", json={"X": [[9]]}, **key)["predictions"] == [1]
     schema = {
         "model": "m",

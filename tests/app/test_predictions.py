@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 
 import core
-from app.registry.cache import METHODS
+from app.registry.loading import METHODS
 from app.specs import describe
 from core.base.declaration import fitted_names
 from tests.samples import blobs, data_for, every_estimator

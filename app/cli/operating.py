@@ -1,4 +1,4 @@
-"""The `fitserve` command. The service is imported late, so that `--help` is quick."""
+"""The commands that run the service and look after its data."""
 
 import json
 import logging
@@ -10,26 +10,23 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from app.cli.options import MISUSED, REFUSED, fail
 
 if TYPE_CHECKING:
     from app.settings import Settings
 
-cli = typer.Typer(
-    help="Fits, stores and serves classical machine-learning models.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+commands = typer.Typer()
 
 DataDir = Annotated[
     Path | None, typer.Option(help="Where everything is kept.", show_default="fitserve-data")
 ]
 
 
-@cli.command()
+@commands.command()
 def serve(
     host: Annotated[str, typer.Option(help="Any address but loopback needs a key.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
@@ -58,9 +55,10 @@ def serve(
     from app.api.services import open_database
 
     if not settings.keys and not is_loopback(host):
-        _fail(
+        fail(
             f"Serving on {host} needs a key. Make one with:\n"
-            "  export FITSERVE_ADMIN_KEYS=$(openssl rand -hex 24)"
+            "  export FITSERVE_ADMIN_KEYS=$(openssl rand -hex 24)",
+            MISUSED,
         )
     with _explaining():
         open_database(settings).engine.dispose()
@@ -83,7 +81,7 @@ def serve(
     )
 
 
-@cli.command()
+@commands.command()
 def worker(data_dir: DataDir = None) -> None:
     """Run jobs without serving the API."""
     settings = _configure(data_dir).model_copy(update={"run_jobs": True})
@@ -97,12 +95,12 @@ def worker(data_dir: DataDir = None) -> None:
     own.start()
     try:
         own.wait()
-        _fail("The worker has stopped.")
+        fail("The worker has stopped.", REFUSED)
     except KeyboardInterrupt:
         own.stop()
 
 
-@cli.command()
+@commands.command()
 def backup(file: Path, data_dir: DataDir = None) -> None:
     """Write everything that is stored to one file. The service may be running."""
     settings = _configure(data_dir)
@@ -110,11 +108,14 @@ def backup(file: Path, data_dir: DataDir = None) -> None:
 
     with _explaining():
         if lost := back_up(settings, file):
-            _fail(f"Wrote {file} without these, which are damaged or missing: {', '.join(lost)}", 1)
+            fail(
+                f"Wrote {file} without these, which are damaged or missing: {', '.join(lost)}",
+                REFUSED,
+            )
     typer.echo(f"Wrote {file}.")
 
 
-@cli.command()
+@commands.command()
 def restore(file: Path, data_dir: DataDir = None) -> None:
     """Fill a new data folder, or an empty database and its store, from a backup that you trust."""
     settings = _configure(data_dir)
@@ -125,7 +126,7 @@ def restore(file: Path, data_dir: DataDir = None) -> None:
     typer.echo(f"Restored {file}.")
 
 
-@cli.command()
+@commands.command()
 def openapi() -> None:
     """Print the OpenAPI document."""
     from app.api.openapi import document
@@ -144,7 +145,10 @@ def _configure(data_dir: Path | None) -> "Settings":
     try:
         return prepare_process()
     except ValidationError as error:
-        _fail("\n".join(f"FITSERVE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()))
+        fail(
+            "\n".join(f"FITSERVE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()),
+            MISUSED,
+        )
 
 
 def _with_own_key(data_dir: Path) -> "Settings":
@@ -169,9 +173,4 @@ def _explaining() -> Iterator[None]:
     try:
         yield
     except (ServiceError, OSError) as error:
-        _fail(str(error))
-
-
-def _fail(message: str, status: int = 2) -> NoReturn:
-    typer.echo(message, err=True)
-    raise typer.Exit(status)
+        fail(str(error), MISUSED)

@@ -1,0 +1,168 @@
+"""The command that turns a file of rows into a file of predictions."""
+
+import io
+import json
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from app.cli import display
+from app.cli.options import LOCAL, DataFile, Key, Reading, Url, pairs
+from app.cli.parts import TextParts, arrow_parts, heading, last_boundary
+from app.cli.registry import Ref
+
+if TYPE_CHECKING:
+    from httpx import Response
+
+    from app.cli.client import Client
+
+commands = typer.Typer()
+
+_CSV, _ARROW, _JSON = "text/csv", "application/vnd.apache.arrow.stream", "application/json"
+_UPLOADED = {".xlsx", ".json", ".jsonl", ".ndjson", ".arrow", ".feather"}
+_AT_ONCE = 3
+
+
+@commands.command()
+def predict(
+    model: Ref,
+    file: DataFile,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", dir_okay=False, help="Where to write; by default standard output."
+        ),
+    ] = None,
+    include: Annotated[
+        list[str] | None, typer.Option(help="More to give, such as probabilities.")
+    ] = None,
+    read: Reading = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Write JSON instead of CSV.")] = False,
+    url: Url = LOCAL,
+    key: Key = None,
+) -> None:
+    """Predict each row of a file, as CSV in the same order."""
+    from app.cli.client import connect, model_path
+
+    query = [*pairs(read), *(("include", own) for own in include or ())]
+    with connect(url, key) as client, file.open("rb") as raw, _writing(output) as out:
+        # The version is settled first, so that an alias that moves meanwhile mixes nothing.
+        found = client.call("GET", model_path(model, "schema"))
+        asker = _Asker(
+            client,
+            model_path(f"{found['model']}@{found['version']}", "predict"),
+            query,
+            _JSON if as_json else _CSV,
+        )
+        merged: dict[str, Any] = {}
+        notes: dict[str, None] = {}
+        with display.progress("Predicting", file.stat().st_size) as show:
+            for turn, reply in enumerate(asker.replies(file, raw)):
+                if as_json:
+                    document = reply.json()
+                    notes |= dict.fromkeys(document.pop("warnings", ()))
+                    for field, value in document.items():
+                        if turn and field not in ("model", "version", "classes"):
+                            merged[field] += value
+                        merged.setdefault(field, value)
+                else:
+                    notes |= dict.fromkeys(json.loads(reply.headers.get("fitserve-warnings", "[]")))
+                    out.write(_without_header(reply.content) if turn else reply.content)
+                show(raw.tell() if raw.seekable() else 0)
+        if as_json:
+            out.write(
+                json.dumps(merged | {"warnings": list(notes)} if notes else merged).encode() + b"\n"
+            )
+    display.warn(notes)
+
+
+def _without_header(table: bytes) -> bytes:
+    return table[len(heading(table[: 2**20], {"header": True})) :]
+
+
+class _Asker:
+    def __init__(
+        self, client: "Client", path: str, query: list[tuple[str, str]], wanted: str
+    ) -> None:
+        self._client, self._path, self._query, self._wanted = client, path, query, wanted
+
+    def replies(self, file: Path, raw: io.BufferedReader) -> Iterator["Response"]:
+        """The reply to each part of a file, in order."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        if _UPLOADED & {suffix.lower() for suffix in file.suffixes[-2:]} or raw.peek(4).startswith(
+            (b"PK\3\4", b"ARROW1")
+        ):
+            options = [own for own in self._query if own[0] != "include"]
+            with self._client.uploaded(file, [("drop_total", "false"), *options]) as dataset:
+                yield self._send(json.dumps({"dataset": dataset["id"]}).encode(), _JSON)
+            return
+        sent = _ARROW if raw.peek(4).startswith(b"PAR1") else _CSV
+        parts, top, line = iter(arrow_parts(raw) if sent == _ARROW else TextParts(raw)), b"", 1
+        yield from (replies := self._ask(first := next(parts, b""), sent, top, line))
+        if sent == _CSV:
+            read_as = json.loads(replies[0].headers["fitserve-read-as"])
+            top, line = heading(first, read_as), line + first.count(b"\n")
+            if read_as["format"] != "svmlight":
+                settled = {
+                    "separator": read_as["separator"],
+                    "header": str(read_as["header"]),
+                    "skip_lines": str(read_as.get("skipped_lines", 0)),
+                }
+                self._query = [
+                    *settled.items(),
+                    *(own for own in self._query if own[0] not in settled),
+                ]
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            asked: deque[Any] = deque()
+            for part in parts:
+                asked.append(pool.submit(self._ask, part, sent, top, line))
+                line += part.count(b"\n") if sent == _CSV else 0
+                if len(asked) >= _AT_ONCE:
+                    yield from asked.popleft().result()
+            for later in asked:
+                yield from later.result()
+
+    def _ask(self, part: bytes, sent: str, top: bytes, line: int) -> list["Response"]:
+        """Text that is too large for the server's limits goes in halves."""
+        from app.cli.client import Refusal
+
+        try:
+            return [self._send(top + part, sent)]
+        except Refusal as refusal:
+            middle = last_boundary(part[: len(part) // 2]) if sent == _CSV else 0
+            if refusal.status != 413 or not middle:
+                if line > 1:
+                    refusal.args = (f"Among the rows from line {line:,} on: {refusal}",)
+                raise
+        before = self._ask(part[:middle], sent, top, line)
+        if line == 1:
+            top = heading(part, json.loads(before[0].headers["fitserve-read-as"]))
+        return before + self._ask(part[middle:], sent, top, line + part.count(b"\n", 0, middle))
+
+    def _send(self, body: bytes, sent: str) -> "Response":
+        headers = {"Content-Type": sent, "Accept": self._wanted}
+        return self._client.send(
+            "POST", self._path, content=body, params=self._query, headers=headers
+        )
+
+
+@contextmanager
+def _writing(path: Path | None) -> Iterator[IO[bytes]]:
+    """A file that takes its name only once it is whole."""
+    if path is None or (path.exists() and not path.is_file()):
+        with open(path or sys.stdout.fileno(), "wb", closefd=path is not None) as stream:
+            yield stream
+        return
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

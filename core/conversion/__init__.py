@@ -1,0 +1,1 @@
+"""Fitted scikit-learn models as this library's, from their public attributes."""

@@ -1,0 +1,181 @@
+"""The command line, as a client of a live server."""
+
+import gzip
+import io
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import core
+from tests.samples import ROOT, blobs
+from tests.server import FITSERVE, Server, environment, eventually, free_port, run, spec
+
+pytestmark = pytest.mark.once
+
+FRUIT = ROOT / "samples/fruit.csv"
+
+
+@pytest.fixture
+def cli(server):
+    def call(*arguments, status=0, **settings):
+        result = run(*arguments, **{"url": server.base_url} | settings)
+        assert result.returncode == status, result.stderr
+        assert "Traceback" not in result.stderr
+        return result.stderr if status else result.stdout
+
+    return call
+
+
+def test_from_a_file_to_a_promoted_model_and_its_predictions(cli, server, name, tmp_path):
+    before = server.every("/v1/datasets")
+    fit = ("fit", FRUIT, "--target", "fruit", "--name", name, "--estimator")
+    shown = cli(*fit, "SVC", "-p", "C=2", "-p", "kernel=linear")
+    assert all(
+        words in shown for words in ("accuracy", "standardised", "true \\ predicted", f"{name}@1")
+    )
+    second = json.loads(cli(*fit, json.dumps(spec("GaussianNB")), "--no-validate", "--json"))
+    assert (second["version"], second["evaluation"]) == (2, None)
+    assert "version 1" in cli("promote", f"{name}@1")
+    assert server.ok("GET", f"/v1/models/{name}@prod")["estimator"]["params"] == {
+        "C": 2,
+        "kernel": "linear",
+    }
+    assert "prod" in cli("models", name)
+    assert name in [own["model"] for own in json.loads(cli("models", "--json"))["items"]]
+    assert "succeeded" in cli("jobs")
+
+    cli("predict", name, FRUIT, "-o", tmp_path / "out.csv", "--include", "probabilities")
+    expected = server.ask(name, X=pd.read_csv(FRUIT).to_dict("records"), include=["probabilities"])
+    assert pd.read_csv(tmp_path / "out.csv")["predictions"].tolist() == expected["predictions"]
+    assert (
+        json.loads(cli("predict", name, FRUIT, "--json", "--include", "probabilities")) == expected
+    )
+    assert "Selected: " in cli(
+        "select", FRUIT, "--target", "fruit", "--selector", "RFECV", "-p", "estimator=LinearSVC"
+    )
+    assert "f1_macro" in cli(
+        "evaluate", FRUIT, "--target", "fruit", "--estimator", "SVC", "--scoring", "f1_macro"
+    )
+    assert "@1" in cli("fit", FRUIT, "--name", f"{name}-t", "--estimator", "TableEncoder")
+    assert server.every("/v1/datasets") == before
+
+
+def test_the_exit_status_tells_what_went_wrong(cli, name, tmp_path):
+    fit = ("fit", FRUIT, "--name", name, "--estimator", "SVC", "--target")
+    assert "'colour'" in cli(*fit, "colour", status=1)
+    assert "C must be" in cli(*fit, "fruit", "-p", "C=-1", status=1)
+    assert "NAME=VALUE" in cli(*fit, "fruit", "-p", "C", status=2)
+    assert "No answer" in cli("models", url=f"http://127.0.0.1:{free_port()}", status=3)
+    (tmp_path / "out.csv").write_text("kept")
+    assert "no model" in cli("predict", name, FRUIT, "-o", tmp_path / "out.csv", status=1)
+    assert [own.read_text() for own in tmp_path.iterdir()] == ["kept"]
+
+
+def test_users_text_cannot_drive_the_terminal(cli, name, tmp_path):
+    (tmp_path / "odd.csv").write_text("[bold]a\x1b[2J,y\n" + "1,0\n2,1\n" * 9)
+    shown = cli(
+        "fit", tmp_path / "odd.csv", "--target", "y", "--estimator", "GaussianNB", "--name", name
+    )
+    assert "[bold]a\\x1b[2J" in shown
+
+
+def test_ctrl_c_cancels_the_job_whose_bar_it_shows(server, name, tmp_path):
+    X, y = blobs(30_000, 8, 2, spread=3)
+    pd.DataFrame(X).add_prefix("c").assign(y=y).to_csv(tmp_path / "long.csv", index=False)
+    command = [
+        FITSERVE,
+        "fit",
+        tmp_path / "long.csv",
+        "--target",
+        "y",
+        "--name",
+        name,
+        "--estimator",
+        "SVC",
+        "-p",
+        "C=1e6",
+    ]
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        command, env=environment(url=server.base_url) | {"TERM": "xterm"}, stderr=terminal
+    ) as process:
+        eventually(lambda: b"Fitting" in os.read(screen, 2**16), pause=0)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
+    job = server.ok("GET", "/v1/jobs?limit=1")["items"][0]
+    assert (job["model"], job["status"]) == (name, "cancelled")
+
+
+def test_a_file_past_the_servers_limit_is_predicted_in_order_whatever_its_form(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "size": rng.normal(size=40_000).round(3),
+            "note": rng.choice(['a\n"b"\nc', "é;x", "plain"], 40_000),
+        }
+    )
+    frame.loc[rng.random(40_000) < 0.3] = np.nan
+    text = frame.to_csv(index=False, sep=";", decimal=",")
+    forms = {
+        "plain.csv": frame.to_csv(index=False).encode(),
+        "titled.csv": f"Report\n\n{text}".encode("utf-16"),
+        "packed.csv.gz": gzip.compress(text.encode("cp1252")),
+        "typed.parquet": frame.iloc[:5000].to_parquet(),
+        "short.jsonl": frame.iloc[:1000].to_json(orient="records", lines=True).encode(),
+    }
+    with Server(
+        tmp_path / "data", max_body_mb=0.2, admin_keys="admin", predict_keys="asking"
+    ) as small:
+        small.headers["Authorization"] = "Bearer admin"
+        data = {
+            "dataset": small.upload(frame.assign(y=rng.random(40_000)).to_csv(index=False))["id"]
+        }
+        small.fit("m", spec("Ridge"), **data, target="y", prepare=True)
+        expected = small.ask("m", **data)["predictions"]
+        assert "FITSERVE_KEY" in cli("models", url=small.base_url, status=1)
+        for name, content in forms.items():
+            (tmp_path / name).write_bytes(content)
+            out = cli(
+                "predict",
+                "m",
+                tmp_path / name,
+                url=small.base_url,
+                key="admin" if "json" in name else "asking",
+            )
+            found = pd.read_csv(io.StringIO(out))["predictions"]
+            np.testing.assert_allclose(
+                found, expected[: len(found) if "csv" not in name else None], err_msg=name
+            )
+        (tmp_path / "bad.csv").write_bytes(forms["plain.csv"] + b"big,x\n")
+        assert "from line" in cli(
+            "predict", "m", tmp_path / "bad.csv", url=small.base_url, key="asking", status=1
+        )
+
+
+def test_a_scikit_learn_model_is_converted_here_and_served(cli, server, name, tmp_path):
+    frame = pd.read_csv(FRUIT)
+    X, y = frame.drop(columns="fruit"), frame["fruit"]
+    joblib.dump(
+        model := make_pipeline(StandardScaler(), SVC()).fit(X, y), tmp_path / f"{name}.joblib"
+    )
+    assert f"{name}@1" in cli("import", tmp_path / f"{name}.joblib")
+    assert server.ask(name, X=X.to_dict("records"))["predictions"] == model.predict(X).tolist()
+    cli("export", name, tmp_path / "model.zip")
+    assert core.load(tmp_path / "model.zip").predict(X).tolist() == model.predict(X).tolist()
+    assert f"{name}@2" in cli("import", tmp_path / "model.zip", "--name", name)
+    joblib.dump(
+        make_pipeline(StandardScaler(), KNeighborsClassifier()).fit(X, y), tmp_path / "other.joblib"
+    )
+    assert "'kneighborsclassifier'" in cli("import", tmp_path / "other.joblib", status=1)
+    assert "cannot be loaded" in cli("import", FRUIT, status=1)
