@@ -19,9 +19,13 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/lint-imports
 
 # The three variables slow NumPy or start-up, for us and the peers alike.
-bench: .venv/.has-test .venv/.has-bench
+bench: .venv/.has-test .venv/.has-bench .venv/mlserver
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE \
 		$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/mlserver: | $(BIN)/python
+	$(BIN)/python -m venv $@
+	$@/bin/pip install --quiet mlserver mlserver-sklearn scikit-learn==1.9.1
 
 openapi: .venv/.has-runtime
 	$(BIN)/fitserve openapi > openapi/openapi.json
@@ -31,6 +35,7 @@ sdk: .venv/clients/.has-generator openapi/node_modules
 	PATH="$$PWD/.venv/clients/bin:$$PATH" openapi-python-client generate --fail-on-warning \
 		--path openapi/openapi.json --config openapi/python.yaml --output-path sdk/python
 	cd openapi && npx openapi-ts --no-log-file --input ./openapi.json --output ../sdk/typescript
+	echo '{"name": "fitserve-client", "type": "module", "main": "index.ts"}' > sdk/typescript/package.json
 
 # The clients that the tests run. They need other versions of our libraries, so they live apart.
 clients: sdk

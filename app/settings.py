@@ -37,7 +37,7 @@ class Settings(BaseSettings):
     max_upload_mb: PositiveFloat = 2048
     max_buffered_mb: PositiveFloat = 1024
     max_json_values: PositiveInt = 50_000_000
-    max_nesting: int = Field(default=40, ge=4, le=150)
+    max_nesting: int = Field(default=128, ge=4, le=150)
     max_estimators: PositiveInt = 2000
     max_cells: PositiveInt = 250_000_000
     max_reply_cells: PositiveInt = 20_000_000

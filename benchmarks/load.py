@@ -76,7 +76,17 @@ def wrk(
         path = f"wrk.path:format(math.random(0, {choices - 1}))"
         script += f"request = function() return wrk.format(nil, {path}) end"
     (folder / "post.lua").write_text(script)
-    command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--latency", "-s", "post.lua", url]
+    command = [
+        "wrk",
+        "-t1",
+        "-c16",
+        f"-d{seconds}s",
+        "--latency",
+        "--timeout=30s",
+        "-s",
+        "post.lua",
+        url,
+    ]
     output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
     found = re.search(r"99%\s+([\d.]+)(us|ms|s).*Requests/sec:\s+([\d.]+)", output, re.DOTALL)
     if not found or "Non-2xx" in output or "Socket errors" in output:

@@ -5,6 +5,7 @@ import { actionButton, alertBox, count, field, figure, fill, form, guarded, h, m
 import { estimatorPicker } from "./estimators.js";
 
 const MOST_COLUMNS = 500;
+const lastChoices = new Map(); // for each data set, so that another version starts from them
 
 export async function dataPage({ refresh }) {
   const { items, next } = await api("v1/datasets");
@@ -52,10 +53,12 @@ export async function datasetPage(_, id) {
   const [dataset, { items: catalogue }] = await Promise.all([api(path`v1/datasets/${id}`), api("v1/estimators")]);
   const columns = dataset.columns.slice(0, MOST_COLUMNS);
   const { rows } = dataset.columns.length > 50_000 ? { rows: [] } : await api(path`v1/datasets/${id}/rows?limit=3`);
-  const ticks = columns.map(({ name }) => h("input", { type: "checkbox", checked: true, "aria-label": `Use ${name}` }));
+  const ticks = columns.map(({ name }) => h("input", { type: "checkbox", checked: !lastChoices.get(id)?.unticked.includes(name), "aria-label": `Use ${name}` }));
   const examples = (j) => h("span.soft", {}, rows.map((row) => String(row[j] ?? "–")).join(", "));
   const data = (target) => {
-    const unused = new Set([target, ...columns.filter((_, j) => !ticks[j].checked).map(({ name }) => name)]);
+    const unticked = columns.filter((_, j) => !ticks[j].checked).map(({ name }) => name);
+    const unused = new Set([target, ...unticked]);
+    lastChoices.set(id, { target, unticked });
     const features = unused.size > 1 ? dataset.columns.map(({ name }) => name).filter((name) => !unused.has(name)) : null;
     return { dataset: id, target: target || null, features };
   };
@@ -71,14 +74,16 @@ export async function datasetPage(_, id) {
 }
 
 function taskForm(dataset, columns, catalogue, data) {
-  const target = select([["", "Choose a column…"], ...columns.map(({ name }) => name)]);
+  const target = select([["", "Choose a column…"], ...columns.map(({ name }) => name)], lastChoices.get(dataset.id)?.target);
   const prepare = h("input", { type: "checkbox", checked: true });
   const folds = select([["5", "5 folds"], ["3", "3 folds"], ["10", "10 folds"], ["", "None"]]);
   const suggested = dataset.filename.replace(/\..*/, "").replace(/[^\w-]+/g, "-").replace(/^[_-]+/, "").slice(0, 100);
   const name = h("input", { value: suggested || "model", required: true, pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}", title: "Letters, digits, dots, hyphens and underscores" });
   const model = estimatorPicker("Estimator", catalogue, "LogisticRegression");
   const selector = estimatorPicker("Selector", catalogue, "SelectMRMR", "selector");
-  target.addEventListener("change", () => model.suggest(columns.find((own) => own.name === target.value)?.type === "number" ? "Ridge" : "LogisticRegression"));
+  const suggest = () => model.suggest(columns.find((own) => own.name === target.value)?.type === "number" ? "Ridge" : "LogisticRegression");
+  target.addEventListener("change", suggest);
+  suggest();
 
   const shared = [field("Target", target, "The column to predict."), h("label.check", {}, prepare, "Fill gaps, scale numbers, and encode text and dates")];
   const request = (picker) => {

@@ -36,7 +36,7 @@ export function table(label, heads, rows) {
   return h("div.scroll", { tabindex: 0, role: "region", "aria-label": label },
     h("table", {},
       h("thead", {}, h("tr", {}, heads.map((head, j) => h(`th${kind(j)}`, { scope: "col" }, head)))),
-      h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell, j) => h(`td${kind(j)}`, {}, cell)))))));
+      h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell, j) => h(`td${kind(j)}`, { title: typeof cell === "string" && cell.length > 16 && cell }, cell)))))));
 }
 
 let ids = 0;

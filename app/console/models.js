@@ -65,7 +65,7 @@ function versionList(name, versions, shown, refresh) {
     ...scores.map((title) => score(scoresOf(own)[title])), called(own.estimator), figure(own.rows), moment(own.created_at),
   ]);
   return section("Versions",
-    table("Versions", ["Version", `As ${name}@${alias}`, ...scores.map((title) => [title]), "Estimator", ["Rows"], "Fitted"], rows), box,
+    table("Versions", ["Version", "Alias", ...scores.map((title) => [title]), "Estimator", ["Rows"], "Fitted"], rows), box,
     h("details", {}, h("summary", {}, "Move another alias"), h("div.fields", {}, field("Alias", input))),
     shown.dataset && h("div.row", {}, h("a.button", { href: path`#/data/${shown.dataset}` }, "Fit another version")));
 }

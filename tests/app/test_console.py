@@ -82,7 +82,7 @@ def test_titanic_goes_from_upload_to_a_promoted_model_and_a_prediction(page, tmp
         for version, estimator in enumerate(("SVC", "LogisticRegression"), 1):
             page.get_by_label("Target").select_option("Survived")
             page.get_by_label("Estimator").select_option(estimator)
-            for column in ("PassengerId", "Name", "Ticket", "Cabin"):
+            for column in ("PassengerId", "Name", "Ticket", "Cabin") if version == 1 else ():
                 page.get_by_label(f"Use {column}").press("Space")
             look(page, "dataset")
             page.get_by_text("Parameters").press("Enter")

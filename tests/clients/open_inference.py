@@ -8,7 +8,7 @@ import tritonclient.http as triton
 from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
 from tritonclient.utils import InferenceServerException
 
-URL, KEY = sys.argv[1], {"Authorization": "Bearer the-key"}
+URL, KEY = sys.argv[1], {"Authorization": "Bearer the-key"}  # the clients change what they get
 X = np.array([[98, 5.5, 7], [170, 7.6, 13]], np.float32)
 
 
@@ -16,10 +16,10 @@ def with_triton():
     client = triton.InferenceServerClient(URL.removeprefix("http://"))
     assert client.is_server_live()
     assert client.is_server_ready()
-    assert client.is_model_ready("fruit", "1", headers=KEY)
-    assert not client.is_model_ready("absent", headers=KEY)
-    assert "binary_tensor_data" in client.get_server_metadata(headers=KEY)["extensions"]
-    names = [own["name"] for own in client.get_model_metadata("fruit", headers=KEY)["inputs"]]
+    assert client.is_model_ready("fruit", "1", headers=dict(KEY))
+    assert not client.is_model_ready("absent", headers=dict(KEY))
+    assert "binary_tensor_data" in client.get_server_metadata(headers=dict(KEY))["extensions"]
+    names = [own["name"] for own in client.get_model_metadata("fruit", headers=dict(KEY))["inputs"]]
     for binary in (True, False):
         matrix = triton.InferInput("any", X.shape, "FP32").set_data_from_numpy(X, binary)
         columns = [
@@ -30,17 +30,19 @@ def with_triton():
             triton.InferRequestedOutput(name, binary) for name in ("predict", "predict_proba")
         ]
         for inputs in ([matrix], columns[::-1]):
-            reply = client.infer("fruit", inputs, "1", wanted, request_id="7", headers=KEY)
+            reply = client.infer("fruit", inputs, "1", wanted, request_id="7", headers=dict(KEY))
             labels = reply.as_numpy("predict")
             assert labels.astype(str).tolist() == [["lemon"], ["apple"]], labels
             assert reply.as_numpy("predict_proba").argmax(axis=1).tolist() == [1, 0]
             assert reply.get_response()["id"] == "7"
-        assert client.infer("numbers", [matrix], headers=KEY).as_numpy("predict").tolist() == [
+        assert client.infer("numbers", [matrix], headers=dict(KEY)).as_numpy(
+            "predict"
+        ).tolist() == [
             [1],
             [0],
         ]
     try:
-        client.infer("fruit", columns[:2], headers=KEY)
+        client.infer("fruit", columns[:2], headers=dict(KEY))
     except InferenceServerException as error:
         message = error.message()
     assert "sugar_brix" in message
@@ -50,7 +52,7 @@ async def with_kserve():
     client = InferenceRESTClient(RESTConfig(protocol="v2"))
     assert await client.is_server_live(URL) is True
     assert await client.is_server_ready(URL) is True
-    assert await client.is_model_ready(URL, "fruit", headers=KEY) is True
+    assert await client.is_model_ready(URL, "fruit", headers=dict(KEY)) is True
     for binary in (True, False):
         matrix = InferInput("input-0", list(X.shape), "FP32")
         matrix.set_data_from_numpy(X, binary_data=binary)
