@@ -55,10 +55,9 @@ def create_app() -> ASGIApp:
         except ClientDisconnect:
             pass
         except Exception as error:
-            if not call.status:
-                await problem_response(error, scope["path"])(scope, receive, call.send)
-            elif not isinstance(error, RuntimeError):  # which is a write to a closed connection
+            if call.status:
                 raise
+            await problem_response(error, scope["path"])(scope, receive, call.send)
         finally:
             call.end()
 

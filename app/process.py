@@ -33,11 +33,13 @@ def _fit_container(settings: Settings) -> None:
     from joblib import cpu_count  # which, unlike BLAS and Arrow, sees a container's limit
     from threadpoolctl import threadpool_limits
 
-    if "OMP_NUM_THREADS" not in os.environ and "OPENBLAS_NUM_THREADS" not in os.environ:
-        os.environ["OMP_NUM_THREADS"] = str(threads := cpu_count())
-        threadpool_limits(threads)
     from core.base.memory import container_bytes
 
+    if "OMP_NUM_THREADS" not in os.environ and "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OMP_NUM_THREADS"] = str(cpu_count())
+        threadpool_limits(cpu_count())
+    if "job_slots" not in settings.model_fields_set and cpu_count() < settings.job_slots:
+        os.environ["FITSERVE_JOB_SLOTS"] = str(cpu_count())
     if container_bytes() < settings.job_memory_mb * MEBIBYTE:
         os.environ["FITSERVE_JOB_MEMORY_MB"] = str(int(container_bytes() / MEBIBYTE))
 

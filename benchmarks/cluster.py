@@ -18,6 +18,13 @@ from benchmarks.report import duration, row, verdict
 from tests.parts import cluster
 from tests.server import Server, Worker, eventually, spec
 
+_SIZES = (8000, 14_000)
+
+
+def _file(rows: int) -> bytes:
+    X, y = classes(rows, 20, noise=0.1)
+    return to_table({f"x{j}": column for j, column in enumerate(X.T)} | {"y": y}, CSV)
+
 
 @contextmanager
 def _on_core(core: int) -> Iterator[None]:
@@ -32,40 +39,34 @@ def _on_core(core: int) -> Iterator[None]:
 
 def table() -> Iterator[str]:
     """The lines of the table."""
-    X, y = classes(8000, 20, noise=0.1)
+    X, y = classes(300, 20)
     grid = {"C": np.geomspace(0.3, 10, 8).tolist(), "gamma": [0.02, 0.05, 0.1]}
     search = spec("GridSearchCV", estimator=spec("SVC"), param_grid=grid)
-    small = {"estimator": spec("GaussianNB"), "X": X[:300].tolist(), "y": y[:300].tolist()}
+    small = {"estimator": spec("GaussianNB"), "X": X.tolist(), "y": y.tolist()}
     with cluster() as parts, tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         shared, folder, seconds, scores = parts.settings(name), Path(name), [], []
         api, other = (
             stack.enter_context(Server(folder / own, run_jobs=False, **shared)) for own in "ab"
         )
-        file = to_table({f"x{j}": column for j, column in enumerate(X.T)} | {"y": y}, CSV)
-        data = {"dataset": api.upload(file)["id"], "target": "y"}
+        every = [{"dataset": api.upload(_file(rows))["id"], "target": "y"} for rows in _SIZES]
         for core in range(2):
             with _on_core(core):
                 settle(worker := stack.enter_context(Worker(folder / f"worker-{core}", **shared)))
-            seconds.append(timed(api.fit, "searched", search, **data))
-            scores.append(
-                api.ok("GET", "/v1/models/searched/attributes/cv_results_")["value"][
-                    "mean_test_score"
-                ]
-            )
-        if scores[0] != scores[1]:
+            for data in every:
+                seconds.append(timed(api.fit, "searched", search, **data))
+                results = api.ok("GET", "/v1/models/searched/attributes/cv_results_")["value"]
+                scores.append(results["mean_test_score"])
+        if scores[:2] != scores[2:]:
             raise SystemExit("One worker and two disagree.")
         yield row("measure", "value", "goal")
         yield row(*["---"] * 3)
-        yield row(
-            "a search of 24 `SVC`s on 8000x20, on one worker; on two",
-            "; ".join(map(duration, seconds)),
-            "",
-        )
-        yield row(
-            "the speed-up",
-            f"{seconds[0] / seconds[1]:.2f}x",
-            verdict("1.7x", seconds[0] >= 1.7 * seconds[1]),
-        )
+        for rows, one, two in zip(_SIZES, seconds, seconds[2:], strict=False):
+            title = f"a search of 24 `SVC`s on {rows}x20: one worker; two; speed-up"
+            yield row(
+                title,
+                f"{duration(one)}; {duration(two)}; {one / two:.2f}x",
+                verdict("1.7x", one >= 1.7 * two),
+            )
 
         fits = [timed(api.fit, "small", **small) for _ in range(21)]
         yield row("a fit on 300x20, over HTTP", duration(statistics.median(fits)), "")

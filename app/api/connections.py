@@ -1,4 +1,5 @@
-"""Cuts off clients that are slow or never finish their headers, both of which uvicorn allows."""
+"""A client's connection. Unlike uvicorn's own, it cuts off a client that is slow or never ends its
+headers, and sends a reply's head and body together."""
 
 import asyncio
 from functools import cache
@@ -22,12 +23,31 @@ class _Mark(NamedTuple):
     drains: int
 
 
+class _Outlet:
+    """The transport as a reply sees it. A second packet costs a tenth of a one-row prediction."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head, self.is_closing = transport, b"", transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        elif (self._head or data) and not self.is_closing():
+            self._transport.writelines((self._head, data))
+            self._head = b""
+
+    def close(self) -> None:
+        self.write(b"")
+        self._transport.close()
+
+
 class Connection(HttpToolsProtocol):
     """Each connection is looked at once in `client_seconds`, so requests need no timer."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._received = self._unparsed = self._drains = 0
+        self._outlet: Any = _Outlet(transport)
         self._look(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -45,6 +65,11 @@ class Connection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._unparsed = 0
         super().on_headers_complete()
+        self.cycle.transport = self._outlet
+
+    def on_response_complete(self) -> None:
+        self._outlet.write(b"")  # the head of a reply without a body
+        super().on_response_complete()
 
     def on_body(self, body: bytes) -> None:
         self._unparsed = 0

@@ -1,6 +1,5 @@
 """Who may call what."""
 
-import hashlib
 import hmac
 import ipaddress
 import re
@@ -36,15 +35,16 @@ def _names_loopback(authority: bytes) -> bool:
     return is_loopback(re.sub(r":\d+$", "", authority.decode("latin-1")).strip("[]"))
 
 
+@lru_cache(maxsize=64)
+def _is_predicting(method: str, path: str) -> bool:
+    return bool(_PREDICTING.fullmatch(f"{method} {path}"))
+
+
 class Gate:
     """Admits requests."""
 
     def __init__(self, settings: Settings) -> None:
-        # Digests have one length, so a comparison's time says nothing about a key's.
-        self._keys = [
-            (hashlib.sha256(key.encode()).digest(), key in settings.admin_keys)
-            for key in settings.keys
-        ]
+        self._keys = [(key.encode(), key in settings.admin_keys) for key in settings.keys]
 
     def admit(self, call: Call) -> None:
         """Raise unless the request may go on, and note whether it is an admin's."""
@@ -60,10 +60,11 @@ class Gate:
             call.is_admin = True
             return
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        digest = hashlib.sha256(key.strip() if scheme.lower() == b"bearer" else b"").digest()
-        found = [is_admin for own, is_admin in self._keys if hmac.compare_digest(digest, own)]
+        key = key.strip() if scheme.lower() == b"bearer" else b""
+        # The time of a comparison follows the length of its second argument, and nothing else.
+        found = [is_admin for own, is_admin in self._keys if hmac.compare_digest(own, key)]
         call.is_admin = any(found)
-        if call.is_admin or (found and _PREDICTING.fullmatch(f"{scope['method']} {scope['path']}")):
+        if call.is_admin or (found and _is_predicting(scope["method"], scope["path"])):
             return
         if not _OPEN.fullmatch(scope["path"]):
             if found:

@@ -24,6 +24,7 @@ from app.specs import label_text
 from app.tables.features import Features
 from app.tables.fields import CSR, Cell, DataFields, Label
 from app.tables.files import read_body
+from app.tables.inline import read_inline
 from app.tables.options import FileOptions
 from app.tables.replies import ARROW, CSV, JSON, jsonable, to_json, to_table
 from app.tables.selection import select_for_model
@@ -100,13 +101,19 @@ class TableCodec:
 
     def quick_question(self) -> Question | None:
         """That of inline rows."""
-        fields = self._fields() if self._sent == JSON else None
-        return self._from_fields(fields) if fields and type(fields.X) is list else None
+        if self._sent != JSON:
+            return None
+        document = parse_json(self._body, self._services.settings)
+        if type(document) is not dict or type(rows := document.get("X")) is not list:
+            return None
+        if len(document) > 1:
+            return self._from_document(document)
+        return self._asking(read_inline(rows, None, self._schema, self._services.settings), ())
 
     def question(self) -> Question:
         """The question."""
         if self._sent == JSON:
-            return self._from_fields(self._fields())
+            return self._from_document(parse_json(self._body, self._services.settings))
         schema, settings = self._schema, self._services.settings
         self._sheet = sheet = (
             read_arrow(self._body, settings)
@@ -125,6 +132,7 @@ class TableCodec:
         )
         if self._sheet:
             notices = [*self._sheet.warnings, *notices]
+            headers.append((b"fitserve-rows", b"%d" % question.rows))
             headers.append(
                 (
                     b"fitserve-read-as",
@@ -158,14 +166,11 @@ class TableCodec:
             document[_FIELDS[method]] = jsonable(values)
         return to_json(document), headers
 
-    def _fields(self) -> DataFields:
+    def _from_document(self, document: Any) -> Question:
         request = PredictRequest if self._call.route == "predict" else TransformRequest
-        fields = request.model_validate(parse_json(self._body, self._services.settings))
+        fields = request.model_validate(document)
         if fields.dataset is not None and not self._call.is_admin:
             raise Forbidden(PREDICT_ONLY)
-        return fields
-
-    def _from_fields(self, fields: DataFields) -> Question:
         features = read_sample(fields, self._schema, self._services).features
         return self._asking(features, getattr(fields, "include", None) or ())
 

@@ -119,6 +119,7 @@ def connect(url: str, key: str | None) -> Iterator[Client]:
             base_url=url,
             headers=headers,
             timeout=httpx.Timeout(3600, connect=10),
+            verify=not url.startswith("http:"),  # which spares loading certificates
             trust_env=not _is_local(url),
         ) as http:
             yield Client(http)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-_FIRST, _LATER = 2**19, 2**23
+_FIRST, _LATER = 2**18, 2**22
 _FILLED = re.compile(rb'[^\s,;|"]')
 
 
@@ -23,7 +23,7 @@ class TextParts:
     def __iter__(self) -> Iterator[bytes]:
         size = _FIRST
         while more := self._file.read(size):
-            text = self._rest + more
+            text = b"".join((self._rest, more, self._file.readline(size)))
             end = last_boundary(text) if len(more) >= size else len(text)
             self._rest = text[end:]
             if end:
@@ -78,3 +78,6 @@ class _Recoded:
 
     def read(self, size: int) -> bytes:
         return self._text.read(size).encode()
+
+    def readline(self, size: int) -> bytes:
+        return self._text.readline(size).encode()

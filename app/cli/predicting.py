@@ -6,13 +6,14 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from app.cli import display
-from app.cli.options import LOCAL, DataFile, Key, Reading, Url, pairs
+from app.cli.options import LOCAL, REFUSED, DataFile, Key, Reading, Url, fail, pairs
 from app.cli.parts import TextParts, arrow_parts, heading, last_boundary
 from app.cli.registry import Ref
 
@@ -25,7 +26,7 @@ commands = typer.Typer()
 
 _CSV, _ARROW, _JSON = "text/csv", "application/vnd.apache.arrow.stream", "application/json"
 _UPLOADED = {".xlsx", ".json", ".jsonl", ".ndjson", ".arrow", ".feather"}
-_AT_ONCE = 3
+_AT_ONCE = 4
 
 
 @commands.command()
@@ -90,6 +91,7 @@ class _Asker:
         self, client: "Client", path: str, query: list[tuple[str, str]], wanted: str
     ) -> None:
         self._client, self._path, self._query, self._wanted = client, path, query, wanted
+        self._top: bytes | None = None
 
     def replies(self, file: Path, raw: io.BufferedReader) -> Iterator["Response"]:
         """The reply to each part of a file, in order."""
@@ -102,12 +104,43 @@ class _Asker:
             with self._client.uploaded(file, [("drop_total", "false"), *options]) as dataset:
                 yield self._send(json.dumps({"dataset": dataset["id"]}).encode(), _JSON)
             return
-        sent = _ARROW if raw.peek(4).startswith(b"PAR1") else _CSV
-        parts, top, line = iter(arrow_parts(raw) if sent == _ARROW else TextParts(raw)), b"", 1
-        yield from (replies := self._ask(first := next(parts, b""), sent, top, line))
-        if sent == _CSV:
-            read_as = json.loads(replies[0].headers["fitserve-read-as"])
-            top, line = heading(first, read_as), line + first.count(b"\n")
+        self._sent = _ARROW if raw.peek(4).startswith(b"PAR1") else _CSV
+        parts, rows = iter(arrow_parts(raw) if self._sent == _ARROW else TextParts(raw)), 0
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            asked = deque([pool.submit(self._ask, next(parts, b""))])
+            asked[0].exception()  # the first part settles how the rest are read
+            while asked:
+                asked += (
+                    pool.submit(self._ask, part) for part in islice(parts, _AT_ONCE - len(asked))
+                )
+                for reply in asked.popleft().result():
+                    if isinstance(reply, Exception):
+                        fail(
+                            f"After the first {rows:,} rows, and counting from there: {reply}"
+                            if rows
+                            else str(reply),
+                            REFUSED,
+                        )
+                    rows += int(reply.headers["fitserve-rows"])
+                    yield reply
+
+    def _ask(self, part: bytes) -> list["Response | Exception"]:
+        """The replies to a part, up to any refusal. Text that is too large goes in halves."""
+        from app.cli.client import Refusal
+
+        try:
+            reply = self._send((self._top or b"") + part, self._sent)
+        except Refusal as refusal:
+            middle = last_boundary(part[: len(part) // 2]) if self._sent == _CSV else 0
+            if refusal.status != 413 or not middle:
+                return [refusal]
+            before = self._ask(part[:middle])
+            return (
+                before if isinstance(before[-1], Exception) else before + self._ask(part[middle:])
+            )
+        if self._top is None and self._sent == _CSV:
+            read_as = json.loads(reply.headers["fitserve-read-as"])
+            self._top = heading(part, read_as)
             if read_as["format"] != "svmlight":
                 settled = {
                     "separator": read_as["separator"],
@@ -118,32 +151,7 @@ class _Asker:
                     *settled.items(),
                     *(own for own in self._query if own[0] not in settled),
                 ]
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            asked: deque[Any] = deque()
-            for part in parts:
-                asked.append(pool.submit(self._ask, part, sent, top, line))
-                line += part.count(b"\n") if sent == _CSV else 0
-                if len(asked) >= _AT_ONCE:
-                    yield from asked.popleft().result()
-            for later in asked:
-                yield from later.result()
-
-    def _ask(self, part: bytes, sent: str, top: bytes, line: int) -> list["Response"]:
-        """Text that is too large for the server's limits goes in halves."""
-        from app.cli.client import Refusal
-
-        try:
-            return [self._send(top + part, sent)]
-        except Refusal as refusal:
-            middle = last_boundary(part[: len(part) // 2]) if sent == _CSV else 0
-            if refusal.status != 413 or not middle:
-                if line > 1:
-                    refusal.args = (f"Among the rows from line {line:,} on: {refusal}",)
-                raise
-        before = self._ask(part[:middle], sent, top, line)
-        if line == 1:
-            top = heading(part, json.loads(before[0].headers["fitserve-read-as"]))
-        return before + self._ask(part[middle:], sent, top, line + part.count(b"\n", 0, middle))
+        return [reply]
 
     def _send(self, body: bytes, sent: str) -> "Response":
         headers = {"Content-Type": sent, "Accept": self._wanted}

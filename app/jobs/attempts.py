@@ -156,7 +156,7 @@ class Attempts:
     def _move(self, job: Any, queue: str, **columns: Any) -> None:
         with self._database.writing() as connection:
             self._dispatch.move(connection, _own(connection, job), queue, **columns)
-        self._dispatch.wake()
+        self._dispatch.wake(queue)
 
 
 def _own(connection: sa.Connection, job: Any) -> Any:

@@ -34,7 +34,7 @@ class Dispatch:
             application_name=APPLICATION,
             retry_connection_errors=False,
         )
-        self.wake: Callable[[], None] = lambda: None
+        self.wake: Callable[[str], None] = lambda queue: None
         """Set by a worker in this process, so that a job need not wait for the next poll."""
 
     def add(self, connection: sa.Connection, **columns: Any) -> Any:
@@ -65,7 +65,7 @@ class Dispatch:
             for part, id in enumerate(ids):
                 options = _options(PART, LONG, id)
                 self.client.enqueue_in_transaction(connection, options, job.id, job.turn, part)
-        self.wake()
+        self.wake(LONG)
         return ids
 
     def results(self, ids: Sequence[str]) -> dict[str, Any]:
@@ -102,7 +102,6 @@ class Dispatch:
         with reporting():
             for first in range(0, len(spent), 500):
                 self.client.delete_workflows(spent[first : first + 500])
-        self.wake()
 
     def _enqueue(self, connection: sa.Connection, job: Any) -> None:
         """It does nothing if the workflow exists."""

@@ -121,7 +121,6 @@ class JobQueue:
         job = self.get(id)
         if job.status != "cancelled":
             raise Conflict(f"The job has already {job.status}.")
-        self._dispatch.wake()
         self._objects.release_job(id)
         return job
 
@@ -170,7 +169,7 @@ class JobQueue:
         if earlier:
             self._objects.release([request_key(id)])
             return earlier
-        self._dispatch.wake()
+        self._dispatch.wake(job.queue)
         _log.info("Job queued", extra=logs.fields(job=id, kind=own["kind"], model=own["model"]))
         return JobRecord(**job._mapping)
 

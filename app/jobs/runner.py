@@ -12,7 +12,7 @@ from app import errors, logs
 from app.errors import Outage, ServiceError, TooLarge, Unavailable
 from app.jobs import spreading, tasks
 from app.jobs.attempts import Attempts, Superseded
-from app.jobs.dispatch import QUICK, WAITING, Dispatch
+from app.jobs.dispatch import LONG, QUICK, WAITING, Dispatch
 from app.jobs.pool import Pool, Slot
 from app.jobs.spreading import Spread
 from app.registry.objects import Objects
@@ -21,7 +21,7 @@ from app.settings import Settings
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
-_QUICK_SECONDS, _POLL_SECONDS, _RECOVERY_SECONDS = 2.0, 0.1, 300
+_QUICK_SECONDS, _POLL_SECONDS, _RECOVERY_SECONDS = 2.0, 0.25, 300
 
 
 class Runner:
@@ -56,7 +56,8 @@ class Runner:
                     await _persist(attempts.fail, job, told)
         if job:
             await asyncio.to_thread(self._objects.release_job, id, job.attempts, bool(job.spread))
-        self._free_place()
+        for queue in (QUICK, LONG):  # the next batch of its model may be on either
+            self._free_place(queue)
 
     async def part(self, pool: Pool, id: str, turn: int, part: int) -> dict[str, Any]:
         """Run a part. The job that waits for it is told where its result is, or why
@@ -79,7 +80,7 @@ class Runner:
             told = await self._as_told(error, id)
             return {"error": type(told).__name__, "detail": str(told)}
         finally:
-            self._free_place()
+            self._free_place(LONG)
 
     async def _compute(self, job: Any, slot: Slot) -> None:
         attempts, started = self._attempts, time.monotonic()
@@ -147,10 +148,10 @@ class Runner:
         _log.error("A job failed", exc_info=error, extra=logs.fields(job=id))
         return ServiceError("The job failed unexpectedly; see the log.")
 
-    def _free_place(self) -> None:
+    def _free_place(self, queue: str) -> None:
         """A place on a queue counts as free only once DBOS has recorded the workflow's end."""
-        self._dispatch.wake()
-        asyncio.get_running_loop().call_later(0.02, self._dispatch.wake)
+        for pause in (0.005, 0.03):
+            asyncio.get_running_loop().call_later(pause, self._dispatch.wake, queue)
 
 
 async def _persist(call: Callable[..., T], *arguments: Any) -> T:

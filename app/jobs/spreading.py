@@ -23,7 +23,7 @@ from app.settings import Settings
 from core.base import progress
 from core.model_selection.validation import Pieces, dealing
 
-_ALONE_SECONDS = 0.5  # how long a validation runs by itself, to see what its fits cost
+_ALONE_SECONDS = 0.25  # how long a validation runs by itself, to see what its fits cost
 _LEAST_SECONDS = 2.0  # less than this is not worth spreading
 _PART_SECONDS, _MOST_PARTS = 1.0, 200
 
@@ -78,13 +78,12 @@ def stage(name: str | None, start: float, stop: float, task: Task, store: Store)
             with progress.stage(len(found) / pieces.size, 1):
                 found |= dict(zip(left, pieces.run(left), strict=True))
             return [found[turn] for turn in every]
-        size = max(round(_PART_SECONDS / each), math.ceil(len(left) / _MOST_PARTS))
         raise HandedOut(
             Spread(
                 str(name),
                 _write(store, task.id, pieces),
                 _write(store, task.id, (found, notes)),
-                [left[first : first + size] for first in range(0, len(left), size)],
+                _parts(left, each),
                 [start + (stop - start) * len(found) / pieces.size, stop],
             )
         )
@@ -92,6 +91,16 @@ def stage(name: str | None, start: float, stop: float, task: Task, store: Store)
     dealer = gather if name in task.spread else deal if name and task.may_spread else None
     with progress.stage(start, stop), dealing(dealer):
         yield
+
+
+def _parts(turns: list[int], seconds_each: float) -> list[list[int]]:
+    """They shrink towards the end, so that the workers finish together."""
+    longest = max(_PART_SECONDS / seconds_each, len(turns) / _MOST_PARTS)
+    parts, first = [], 0
+    while first < len(turns):
+        size = math.ceil(min(longest, max((len(turns) - first) / 10, longest / 10)))
+        parts.append(turns[first : (first := first + size)])
+    return parts
 
 
 def run_part(job: str, spread: Spread, part: int, settings: Settings) -> Stored:

@@ -94,7 +94,7 @@ class Worker:
                 if heartbeat:
                     self._recover_the_dead(heartbeat)
         finally:
-            self._dispatch.wake = lambda: None
+            self._dispatch.wake = lambda queue: None
             DBOS.destroy(destroy_registry=True)
             pool.close()
             if heartbeat:
@@ -129,19 +129,17 @@ class Worker:
             return await run(id, turn, number)
 
         slots = self._settings.job_slots
-        places = {QUICK: slots + 1, LONG: slots, WAITING: None}
-        for queue, most in places.items():
+        pause = _POLL_SECONDS * (1 if self._database.is_shared else 2)
+        for queue, most, seconds in (
+            (QUICK, slots + 1, pause),
+            (LONG, slots, pause),
+            (WAITING, None, 2),
+        ):
             self._dispatch.client.register_queue(
-                queue, worker_concurrency=most, polling_interval_sec=_POLL_SECONDS
+                queue, worker_concurrency=most, polling_interval_sec=seconds
             )
-
-        def wake() -> None:
-            for queue in places:
-                DBOS.wake_queue(queue)
-
         DBOS.launch()
-        self._dispatch.wake = wake
-        wake()
+        self._dispatch.wake = DBOS.wake_queue
 
     def _recover_the_dead(self, heartbeat: Heartbeat) -> None:
         with suppress(Unavailable):

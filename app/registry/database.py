@@ -10,15 +10,13 @@ from typing import Any
 
 import orjson
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from app.errors import InvalidRequest, Outage, Unavailable
 from app.tables.replies import to_json
 
 _log = logging.getLogger(__name__)
+_MIGRATIONS = Path(__file__).with_name("migrations")
+_NEWEST = max(script.name[1:4] for script in _MIGRATIONS.glob("versions/v*.py"))
 _PATIENCE = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
 _LIMITS = "SET LOCAL lock_timeout = '30s'; SET LOCAL idle_in_transaction_session_timeout = '15s'; "
 _TAKE_TURN = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'fitserve')})"
@@ -56,13 +54,16 @@ class Database:
         one_state = {"isolation_level": "REPEATABLE READ"} if self.is_shared else {}
         self._reader = self.engine.execution_options(**one_state)
 
-    def migrate(self, connection: sa.Connection, revision: str = "head") -> None:
+    def migrate(self, connection: sa.Connection, revision: str = _NEWEST) -> None:
         """Bring the tables up to a revision, inside `writing`."""
         if own := revision_of(connection):
             require_known(own)
-        config = _migrations()
-        config.attributes["connection"] = connection
-        command.upgrade(config, revision)
+        if own != revision:
+            from alembic import command, config
+
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+            command.upgrade(settings, revision)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -85,22 +86,17 @@ class Database:
 
 def revision_of(connection: sa.Connection) -> str | None:
     """The revision that the tables are at, if there are any."""
-    return MigrationContext.configure(connection).get_current_revision()
+    found = sa.inspect(connection).has_table("alembic_version")
+    return connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if found else None
 
 
 def require_known(revision: str) -> None:
     """Refuse the tables of a newer release."""
-    if revision > (newest := str(ScriptDirectory.from_config(_migrations()).get_current_head())):
+    if revision > _NEWEST:
         raise Unavailable(
             f"The database is at revision {revision}, and this release reads up to revision "
-            f"{newest}: upgrade fitserve."
+            f"{_NEWEST}: upgrade fitserve."
         )
-
-
-def _migrations() -> Config:
-    config, scripts = Config(), str(Path(__file__).with_name("migrations"))
-    config.set_main_option("script_location", scripts.replace("%", "%%"))
-    return config
 
 
 def new_id() -> str:

@@ -7,7 +7,6 @@ from typing import IO, Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import scipy.sparse as sp
 from pydantic import BaseModel, ConfigDict
 
@@ -83,6 +82,8 @@ class Sheet:
         rows: range | None = None,
     ) -> "Sheet":
         """A stored sheet, or some of its rows; of a dense one, only the columns named."""
+        import pyarrow.parquet as pq  # 12 MB that a process which only predicts never needs
+
         names, file = None if read_as.indices else names, pq.ParquetFile(stored)
         if rows is None:
             texts = [field.name for field in file.schema_arrow if field.type == pa.string()]

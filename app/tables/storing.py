@@ -11,7 +11,6 @@ from typing import IO, Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from app.errors import InvalidData
 from app.tables.cells import MARKS, Cells
@@ -55,6 +54,8 @@ class Written(NamedTuple):
 
 def write_sheet(sheet: Sheet, out: IO[bytes]) -> Written:
     """Write an svmlight file, which is typed already."""
+    import pyarrow.parquet as pq
+
     pq.write_table(sheet.table, out)
     label = sheet.table[LABEL]
     column = {"name": LABEL, "type": _KINDS[label.type], "missing": label.null_count}
@@ -135,6 +136,8 @@ class _Writer(ExitStack):
             described["missing"] += column.null_count
 
     def _open(self, schema: Any) -> None:
+        import pyarrow.parquet as pq
+
         self._out.seek(0)
         self._out.truncate()
         self.columns = [{"name": f.name, "type": _KINDS[f.type], "missing": 0} for f in schema]

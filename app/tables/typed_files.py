@@ -6,7 +6,6 @@ from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from app.errors import InvalidData
 from app.settings import Settings
@@ -33,6 +32,8 @@ def read_arrow(data: bytes, settings: Settings) -> Sheet:
 
 def open_parquet(file: IO[bytes], missing: Sequence[str], settings: Settings) -> Source:
     """A Parquet file."""
+    import pyarrow.parquet as pq
+
     with _reporting(fault := "file is not whole Parquet"):
         schema, rows = (first := pq.ParquetFile(file)).schema_arrow, first.metadata.num_rows
         require_bytes_within(settings, "max_upload_mb", rows * len(schema), _INFLATED)

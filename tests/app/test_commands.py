@@ -158,7 +158,7 @@ def test_a_file_past_the_servers_limit_is_predicted_in_order_whatever_its_form(c
                 found, expected[: len(found) if "csv" not in name else None], err_msg=name
             )
         (tmp_path / "bad.csv").write_bytes(forms["plain.csv"] + b"big,x\n")
-        assert "from line" in cli(
+        assert "After the first" in cli(
             "predict", "m", tmp_path / "bad.csv", url=small.base_url, key="asking", status=1
         )
 
