@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-cluster lint bench openapi sdk clients pins
+.PHONY: run test test-cluster lint bench generated sdk clients pins
 
 run: .venv/.has-runtime
 	$(BIN)/fitserve serve $(ARGS)
@@ -27,8 +27,9 @@ bench: .venv/.has-test .venv/.has-bench .venv/mlserver
 	$(BIN)/python -m venv $@
 	$@/bin/pip install --quiet mlserver mlserver-sklearn scikit-learn==1.9.1
 
-openapi: .venv/.has-runtime
+generated: .venv/.has-runtime
 	$(BIN)/fitserve openapi > openapi/openapi.json
+	$(BIN)/python -m docs.reference > docs/reference.md
 
 sdk: .venv/clients/.has-generator openapi/node_modules
 	rm -rf sdk && mkdir sdk

@@ -20,11 +20,11 @@ def _shown(lines: Iterator[str]) -> list[str]:
 
 def main(arguments: list[str]) -> None:
     # Late, because each trial's process imports this module.
-    from benchmarks import cluster, endurance, interfaces, real, service
+    from benchmarks import cluster, endurance, interfaces, real, service, sweep
 
     sections = {"service": service.tables, "million": service.million_rows, "tables": real.tables}
     sections |= {"kills": endurance.kills, "soak": endurance.soak, "growth": endurance.growth}
-    sections |= {"cluster": cluster.table, "interfaces": interfaces.table}
+    sections |= {"cluster": cluster.table, "interfaces": interfaces.table, "sweep": sweep.table}
     sections |= {name: partial(library.table, cases) for name, cases in FAMILIES.items()}
     if not sections.keys() >= set(arguments):
         cases = (case for family in FAMILIES.values() for case in family)

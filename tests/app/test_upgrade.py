@@ -27,11 +27,7 @@ def assert_same(now, before, tolerance):
         assert now.keys() >= before.keys()
         for field in before:
             assert_same(now[field], before[field], tolerance)
-    elif (
-        isinstance(before, list)
-        and before
-        and isinstance(np.ravel(np.array(before, object))[0], float)
-    ):
+    elif float in set(map(type, np.array(before, object).flat)):
         np.testing.assert_allclose(
             np.array(now, float), np.array(before, float), tolerance, tolerance
         )

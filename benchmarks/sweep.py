@@ -1,0 +1,222 @@
+"""Every method of every declared estimator beside scikit-learn's, on each shape of table."""
+
+import inspect
+import multiprocessing
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import core
+from app.registry.loading import SERVED
+from benchmarks.report import PAGE, duration, row
+from benchmarks.shapes import SHAPES, suited
+
+_SCALES, _GROW_SECONDS = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1), 0.04
+_STAND_INS = {"MixedNB": "GaussianNB", "TableEncoder": "StandardScaler"}
+"""What does the same on numbers, for an estimator that scikit-learn lacks."""
+
+
+class Timing(NamedTuple):
+    scale: float
+    seconds: dict[str, float]
+    converged: bool
+
+
+class Result(NamedTuple):
+    ratio: float
+    name: str
+    call: str
+    table: str
+    ours: float
+    theirs: float
+
+
+def _made(name: str, find: Callable[[str], Any]) -> Any:
+    """With its defaults, and the plainest value for each parameter that has none."""
+    inner = (
+        "GaussianNB"
+        if name in ("SelfTrainingClassifier", "SequentialFeatureSelector")
+        else "LogisticRegression"
+    )
+    usual = {
+        "estimator": find(inner)(),
+        "steps": [("scale", find("StandardScaler")()), ("model", find("LinearSVC")())],
+        "transformers": [
+            ("first", find("StandardScaler")(), [0, 1]),
+            ("rest", find("MinMaxScaler")(), slice(2, None)),
+        ],
+        "param_grid": {"C": [0.1, 1]},
+    }
+    signature = inspect.signature(core.ESTIMATORS[name]).parameters.values()
+    needed = [
+        own.name
+        for own in signature
+        if own.default is own.empty or (own.name == "estimator" and "Self" in name)
+    ]
+    return find(name)(**{own: usual[own] for own in needed})
+
+
+@cache
+def _peers() -> dict[str, Any]:
+    from sklearn.utils import all_estimators
+
+    found = dict(all_estimators())
+    return found | {name: found[other] for name, other in _STAND_INS.items()}
+
+
+def _seconds(call: Callable[[], Any], warm: bool) -> float:
+    times: list[float] = []
+    while sum(times[warm:]) < 0.012 or len(times) < 1 + warm + 2 * (sum(times[warm:]) < 0.05):
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[warm:])
+
+
+def _time(name: str, shape: str, peer: Timing | None, ours: bool) -> Timing | None:
+    """The peer goes first, and its table grows for as long as its fit is quick."""
+    declared = _made(name, core.ESTIMATORS.__getitem__)
+    model, found = declared if ours else _made(name, _peers().__getitem__), None
+    for scale in [peer.scale] if peer else _SCALES[-1:] if shape == "tiny" else _SCALES:
+        if (data := suited(declared, *SHAPES[shape](scale))) is None:
+            return None
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                seconds = _seconds(partial(model.fit, *data), ours)
+            except (ValueError, TypeError):  # as QDA refuses more columns than rows
+                found = None
+                continue
+        found = Timing(
+            scale,
+            {"fit": seconds},
+            not any("Convergence" in own.category.__name__ for own in caught),
+        )
+        if seconds > _GROW_SECONDS:
+            break
+    if found:
+        X = data[0]
+        for method in (
+            own
+            for own in (*SERVED, "mahalanobis")
+            if hasattr(declared, own) and hasattr(model, own)
+        ):
+            with warnings.catch_warnings(action="ignore"):
+                given = model.transform(X) if method == "inverse_transform" else X
+                found.seconds[method] = _seconds(partial(getattr(model, method), given), ours)
+                if method in ("predict", "transform"):
+                    found.seconds[f"{method}, one row"] = _seconds(
+                        partial(getattr(model, method), X[:1]), ours
+                    )
+    return found
+
+
+def _time_all(
+    peers: dict[tuple[str, str], Timing | None], ours: bool
+) -> dict[tuple[str, str], Timing | None]:
+    def one(name: str, shape: str) -> Timing | None:
+        has_peer = name in _peers() if not ours else peers[name, shape] is not None
+        return (
+            _time(name, shape, peers[name, shape], ours)
+            if has_peer or (ours and shape == "tall")
+            else None
+        )
+
+    return {key: one(*key) for key in peers}
+
+
+def measure(
+    names: list[str], ours: bool, peers: Any = None
+) -> dict[tuple[str, str], Timing | None]:
+    """One library's timings, from a process of its own."""
+    peers = peers or {(name, shape): None for name in names for shape in SHAPES}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_time_all, peers, ours).result()
+
+
+def compared(ours: Any, theirs: Any) -> list[Result]:
+    """From the slowest up. A fit is left out where only the peer's did not converge."""
+    return sorted(
+        Result(
+            seconds / own.seconds[call],
+            name,
+            call,
+            f"{shape}, {peer.scale:.1%}".removesuffix(", 100.0%"),
+            own.seconds[call],
+            seconds,
+        )
+        for (name, shape), peer in theirs.items()
+        if peer and (own := ours.get((name, shape)))
+        for call, seconds in peer.seconds.items()
+        if call != "fit" or peer.converged or not own.converged
+    )
+
+
+def table() -> Iterator[str]:
+    """A row for each estimator, and the ten slowest calls. It also draws the chart."""
+    names = list(core.ESTIMATORS)
+    theirs = measure(names, ours=False)
+    results = compared(ours := measure(names, True, theirs), theirs)
+    by_name = {name: [own for own in results if own.name == name] for name in names}
+    _draw({name: [own.ratio for own in each] for name, each in by_name.items() if each})
+    yield row("estimator", "calls timed", "least speed-up", "median", "most")
+    yield row(*["---"] * 5)
+    for name, each in by_name.items():
+        if each:
+            yield row(
+                f"`{name}`",
+                str(len(each)),
+                *(f"{each[at].ratio:.1f}x" for at in (0, len(each) // 2, -1)),
+            )
+        else:
+            yield row(
+                f"`{name}`",
+                f"no peer; a tall fit takes {duration(ours[name, 'tall'].seconds['fit'])}",
+                "",
+                "",
+                "",
+            )
+    yield f"\nOf {len(results):,} calls, {sum(own.ratio < 1 for own in results)} are slower than scikit-learn's. The ten slowest:\n"
+    yield row(
+        "estimator",
+        "call",
+        "table, and share of its full size",
+        "fitserve",
+        "scikit-learn",
+        "speed-up",
+    )
+    yield row(*["---"] * 6)
+    for own in results[:10]:
+        yield row(
+            f"`{own.name}`",
+            own.call,
+            own.table,
+            duration(own.ours),
+            duration(own.theirs),
+            f"{own.ratio:.2f}x",
+        )
+
+
+def _draw(ratios: dict[str, list[float]]) -> None:
+    import matplotlib.pyplot as plt
+
+    names = sorted(ratios, key=lambda name: statistics.median(ratios[name]))
+    figure, axes = plt.subplots(figsize=(8, 0.17 * len(names) + 1), layout="constrained")
+    for place, name in enumerate(names):
+        axes.scatter(
+            ratios[name], [place] * len(ratios[name]), 9, "#2456c8", alpha=0.35, linewidths=0
+        )
+    axes.axvline(1, color="#a11d1d", linewidth=1)
+    axes.set(
+        xscale="log",
+        xlabel="times as fast as scikit-learn; a dot for each call",
+        ylim=(-1, len(names)),
+    )
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.set_yticks(range(len(names)), names, fontsize=8)
+    axes.grid(axis="x", color="#dde1ea")
+    figure.savefig(PAGE.with_name("speed.png"), dpi=110)
