@@ -20,6 +20,8 @@ from prometheus_client.registry import Collector
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
+_MOST_MODELS = 5000  # a series lasts as long as the process, even if its model is deleted
+_named = {""}
 _OWN = CollectorRegistry()
 _REQUESTS = Counter(
     "fitserve_requests", "Requests answered.", ["route", "model", "status"], registry=_OWN
@@ -46,7 +48,9 @@ CACHE_EVICTIONS = Counter(
 
 def count_request(route: str, model: str, status: int, seconds: float, rows: int) -> None:
     """Record a request. `model` is empty unless one was found, so callers cannot add series."""
-    requests, durations, answered = _series(route, model, status)
+    if model not in _named and len(_named) < _MOST_MODELS:
+        _named.add(model)
+    requests, durations, answered = _series(route, model if model in _named else "(other)", status)
     requests.inc()
     durations.observe(seconds)
     if rows and answered:

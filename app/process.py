@@ -38,10 +38,17 @@ def _fit_container(settings: Settings) -> None:
     if "OMP_NUM_THREADS" not in os.environ and "OPENBLAS_NUM_THREADS" not in os.environ:
         os.environ["OMP_NUM_THREADS"] = str(cpu_count())
         threadpool_limits(cpu_count())
-    if "job_slots" not in settings.model_fields_set and cpu_count() < settings.job_slots:
-        os.environ["FITSERVE_JOB_SLOTS"] = str(cpu_count())
-    if container_bytes() < settings.job_memory_mb * MEBIBYTE:
-        os.environ["FITSERVE_JOB_MEMORY_MB"] = str(int(container_bytes() / MEBIBYTE))
+    room = container_bytes() / MEBIBYTE
+    shares = {
+        "job_slots": cpu_count(),
+        "job_memory_mb": room,
+        "model_cache_mb": room / 4,
+        "max_buffered_mb": room / 30,
+        "max_json_values": room * MEBIBYTE / 200,
+    }
+    for name, most in shares.items():
+        if name not in settings.model_fields_set and most < getattr(settings, name):
+            os.environ[f"FITSERVE_{name.upper()}"] = str(int(most))
 
 
 def exit_with_parent() -> None:

@@ -35,8 +35,8 @@ class Settings(BaseSettings):
 
     max_body_mb: PositiveFloat = 256
     max_upload_mb: PositiveFloat = 2048
-    max_buffered_mb: PositiveFloat = 1024
-    max_json_values: PositiveInt = 50_000_000
+    max_buffered_mb: PositiveFloat = 512
+    max_json_values: PositiveInt = 32_000_000
     max_nesting: int = Field(default=128, ge=4, le=150)
     max_estimators: PositiveInt = 2000
     max_cells: PositiveInt = 250_000_000

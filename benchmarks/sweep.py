@@ -180,7 +180,8 @@ def table() -> Iterator[str]:
                 "",
                 "",
             )
-    yield f"\nOf {len(results):,} calls, {sum(own.ratio < 1 for own in results)} are slower than scikit-learn's. The ten slowest:\n"
+    slower = sum(own.ratio < 1 for own in results)
+    yield f"\nOf {len(results):,} calls, {slower} are slower than the peer's. The ten slowest:\n"
     yield row(
         "estimator",
         "call",

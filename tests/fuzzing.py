@@ -22,6 +22,9 @@ _ODD = [
     2**63,
     -0.5,
     1e308,
+    10**30,
+    np.nan,
+    "\ud800",
     "",
     "rbf",
     "precomputed",
@@ -121,3 +124,9 @@ def _changed_array(array, rng):
                 odd[array.dtype.kind]
             )
     return array
+
+
+def written(write):
+    """The bytes that a function writes to a file."""
+    write(file := io.BytesIO())
+    return file.getvalue()

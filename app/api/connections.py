@@ -6,6 +6,7 @@ from functools import cache
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.api.problems import MEDIA_TYPE, Problem
@@ -59,13 +60,34 @@ class Connection(HttpToolsProtocol):
         self._unparsed += len(data)
         if self._unparsed > _MOST_HEAD:
             self._refuse(431, "too_large", f"The headers pass {_MOST_HEAD // 2048} KB.")
-        else:
-            super().data_received(data)
+            return
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserError:
+            self.send_400_response("This is not valid HTTP.")
+        except httptools.HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Java's client and `curl --http2` offer HTTP/2, and the parser would drop their bodies."""
+        kept = [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
+        if len(kept) == len(self.headers):
+            self.send_400_response("This is not a proxy.")
+            return
+        first = b"%s %s HTTP/1.1" % (self.parser.get_method(), self.url)
+        self.parser = httptools.HttpRequestParser(self)
+        self.data_received(b"\r\n".join((first, *kept, b"", rest)))
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
-        super().on_headers_complete()
-        self.cycle.transport = self._outlet
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+            self.cycle.transport = self._outlet
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
 
     def on_response_complete(self) -> None:
         self._outlet.write(b"")  # the head of a reply without a body

@@ -13,7 +13,7 @@ from app.tables.features import Features, Schema
 from app.tables.fields import DataFields
 from app.tables.limits import require_reply_fits
 from app.tables.selection import Sample, inline_sample, select_for_model
-from app.tables.spelling import conformed
+from app.tables.spelling import as_originals, conformed
 from core import Table
 from core.base.inputs import check_values
 from core.base.notices import collect_notices
@@ -64,6 +64,8 @@ def read_sample(
     selection = selection if with_target else selection._replace(target=None)
     sample = selection.take(dataset.open(services.store, selection.needed()))
     table, names = sample.features
+    if isinstance(table, Table) and schema.spelling.originals and dataset.summary.read_as.decimal:
+        return sample._replace(features=Features(as_originals(table, schema.spelling), names))
     if (
         isinstance(table, Table) and not schema.mixed and not table.is_numeric
     ):  # as codes such as 007 are

@@ -26,7 +26,7 @@ class Refusal(Exception):
         with suppress(ValueError, KeyError, TypeError):
             detail = reply.json()["detail"]
         advice = " Give it with --key, or in FITSERVE_KEY." if self.status == 401 else ""
-        super().__init__(f"{detail}{advice}")
+        super().__init__(re.sub(r"\?(\w+=)", r"--read \1", str(detail)) + advice)
 
 
 class Client:
@@ -113,6 +113,8 @@ def connect(url: str, key: str | None) -> Iterator[Client]:
     """A client. An error in the block ends the command with its cause and its status."""
     if not key and _is_local(url):
         key = os.environ.get("FITSERVE_ADMIN_KEYS", "").partition(",")[0].strip()
+    if key and not (key.isascii() and key.isprintable()):
+        fail("A key has only ASCII letters, digits and signs.", MISUSED)
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     try:
         with httpx.Client(

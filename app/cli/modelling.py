@@ -1,6 +1,7 @@
 """The commands that learn from a file: fit, evaluate and select."""
 
 import json
+import math
 from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -155,10 +156,9 @@ def select(
         ),
     )
     if curve := report["cv_results"]:
-        display.table(
-            ["columns", "mean score"],
-            zip(curve["n_features"], curve["mean_test_score"], strict=True),
-        )
+        points = list(zip(curve["n_features"], curve["mean_test_score"], strict=True))
+        best = max(points, key=lambda point: -math.inf if point[1] is None else point[1])
+        display.table(["columns", "mean score"], sorted({*points[:: len(points) // 15 + 1], best}))
     more = f" The table leaves out {len(ranked) - 50:,} more; --json has them all." * (
         len(ranked) > 50
     )
@@ -182,16 +182,20 @@ def _spec(text: str, params: list[str] | None) -> Any:
     spec: Any = {"type": text}
     if text.lstrip().startswith("{"):
         try:
-            spec = json.loads(text)
+            spec = json.loads(text, parse_constant=_refuse)
         except ValueError as error:
             fail(f"The spec is not valid JSON: {error}.", MISUSED)
     for name, given in pairs(params):
         value: Any = {"True": True, "False": False, "None": None}.get(given, given)
         with suppress(ValueError):
-            value = json.loads(given)
+            value = json.loads(given, parse_constant=_refuse)
         value = {"type": value} if name.endswith("estimator") and isinstance(value, str) else value
         spec["params"] = (spec.get("params") or {}) | {name: value}
     return spec
+
+
+def _refuse(constant: str) -> None:
+    fail(f"JSON has no {constant}; give a finite number.", MISUSED)
 
 
 def _last_type(spec: Any) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 _FIRST, _LATER = 2**18, 2**22
+# Text up to a cell whose quotes are still open. A quote mark inside a cell opens nothing.
+_CLOSED = re.compile(rb'(?:[^"]++|(?<=[^\s,;|])"|"(?:[^"]++|"")*+")*+')
 _FILLED = re.compile(rb'[^\s,;|"]')
 
 
@@ -16,7 +18,8 @@ class TextParts:
 
     def __init__(self, raw: io.BufferedReader) -> None:
         self._file: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-        if self._file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        self.is_recoded = self._file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        if self.is_recoded:
             self._file = _Recoded(self._file)
         self._rest = b""
 
@@ -38,15 +41,19 @@ def last_boundary(text: bytes) -> int:
     rows at the end of a body for padding."""
     newline = b"\n" if b"\n" in text else b"\r"
     end = last = text.rfind(newline) + 1
-    quotes = text.count(b'"', 0, end) if b'"' in text else 0
     while end:
-        start = text.rfind(newline, 0, end - 1) + 1
-        if quotes % 2 == 0 and _FILLED.search(text, start, end):
-            return end
-        if last - start > _FIRST and quotes % 2:  # a quote mark inside a cell opens nothing
-            return last
-        quotes, end = quotes - text.count(b'"', start, end), start
-    return 0
+        closed = _CLOSED.match(text, 0, end) if b'"' in text else None
+        if closed and closed.end() < end:
+            if last - closed.end() > _FIRST:  # so long a cell is more likely a file without quoting
+                return last
+            end = text.rfind(newline, 0, closed.end()) + 1
+            continue
+        whole = end
+        while end and not _FILLED.search(text, start := text.rfind(newline, 0, end - 1) + 1, end):
+            end = start
+        if end == whole:
+            break
+    return end
 
 
 def heading(first: bytes, read_as: dict[str, Any]) -> bytes:
@@ -66,6 +73,8 @@ def arrow_parts(raw: IO[bytes]) -> Iterator[bytes]:
     import pyarrow.parquet
 
     file = pyarrow.parquet.ParquetFile(raw)
+    if not file.metadata.num_rows:
+        raise ValueError("it has no rows")
     for batch in file.iter_batches(max(_LATER // 8 // file.metadata.num_columns, 1)):
         with pa.ipc.new_stream(sink := io.BytesIO(), batch.schema) as writer:
             writer.write_batch(batch)

@@ -3,8 +3,9 @@
 import io
 import json
 import sys
+import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -101,11 +102,16 @@ class _Asker:
             (b"PK\3\4", b"ARROW1")
         ):
             options = [own for own in self._query if own[0] != "include"]
-            with self._client.uploaded(file, [("drop_total", "false"), *options]) as dataset:
+            with self._client.uploaded(
+                file, [("drop_total", "false"), ("keep_empty_rows", "true"), *options]
+            ) as dataset:
                 yield self._send(json.dumps({"dataset": dataset["id"]}).encode(), _JSON)
             return
         self._sent = _ARROW if raw.peek(4).startswith(b"PAR1") else _CSV
-        parts, rows = iter(arrow_parts(raw) if self._sent == _ARROW else TextParts(raw)), 0
+        self._source = arrow_parts(raw) if self._sent == _ARROW else TextParts(raw)
+        if getattr(self._source, "is_recoded", False):
+            self._query = [own for own in self._query if own[0] != "encoding"]
+        parts, rows = _explaining(self._source, file), 0
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             asked = deque([pool.submit(self._ask, next(parts, b""))])
             asked[0].exception()  # the first part settles how the rest are read
@@ -158,6 +164,13 @@ class _Asker:
         return self._client.send(
             "POST", self._path, content=body, params=self._query, headers=headers
         )
+
+
+def _explaining(parts: Iterable[bytes], file: Path) -> Iterator[bytes]:
+    try:
+        yield from parts
+    except (EOFError, ValueError, zlib.error) as error:
+        fail(f"{file} cannot be read: {error}", REFUSED)
 
 
 @contextmanager

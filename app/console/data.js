@@ -49,16 +49,20 @@ function dropZone(box) {
   return zone;
 }
 
-export async function datasetPage(_, id) {
+export async function datasetPage(_, id, ref) {
   const [dataset, { items: catalogue }] = await Promise.all([api(path`v1/datasets/${id}`), api("v1/estimators")]);
   const columns = dataset.columns.slice(0, MOST_COLUMNS);
-  const { rows } = dataset.columns.length > 50_000 ? { rows: [] } : await api(path`v1/datasets/${id}/rows?limit=3`);
+  if (ref) {
+    const { model, target, columns: used } = await api(path`v1/models/${ref}`);
+    lastChoices.set(id, { model, target, unticked: columns.map(({ name }) => name).filter((name) => name !== target && !used.includes(name)) });
+  }
+  const { rows } = dataset.columns.length > 2000 ? { rows: [] } : await api(path`v1/datasets/${id}/rows?limit=100`);
   const ticks = columns.map(({ name }) => h("input", { type: "checkbox", checked: !lastChoices.get(id)?.unticked.includes(name), "aria-label": `Use ${name}` }));
-  const examples = (j) => h("span.soft", {}, rows.map((row) => String(row[j] ?? "–")).join(", "));
+  const examples = (j) => h("span.soft", {}, rows.slice(0, 3).map((row) => String(row[j] ?? "–")).join(", "));
   const data = (target) => {
     const unticked = columns.filter((_, j) => !ticks[j].checked).map(({ name }) => name);
     const unused = new Set([target, ...unticked]);
-    lastChoices.set(id, { target, unticked });
+    lastChoices.set(id, { ...lastChoices.get(id), target, unticked });
     const features = unused.size > 1 ? dataset.columns.map(({ name }) => name).filter((name) => !unused.has(name)) : null;
     return { dataset: id, target: target || null, features };
   };
@@ -69,19 +73,20 @@ export async function datasetPage(_, id) {
       h("div", {}, section("Columns",
         table("Columns", ["Use", "Name", "Type", ["Missing"], "First values"], columns.map((own, j) => [ticks[j], own.name, own.type, figure(own.missing), examples(j)])),
         columns.length < dataset.columns.length && note(`These are the first ${MOST_COLUMNS}; the rest are used too.`))),
-      h("div", {}, taskForm(dataset, columns, catalogue, data))),
+      h("div", {}, taskForm(dataset, columns, rows, catalogue, data))),
   ];
 }
 
-function taskForm(dataset, columns, catalogue, data) {
+function taskForm(dataset, columns, rows, catalogue, data) {
   const target = select([["", "Choose a column…"], ...columns.map(({ name }) => name)], lastChoices.get(dataset.id)?.target);
   const prepare = h("input", { type: "checkbox", checked: true });
   const folds = select([["5", "5 folds"], ["3", "3 folds"], ["10", "10 folds"], ["", "None"]]);
   const suggested = dataset.filename.replace(/\..*/, "").replace(/[^\w-]+/g, "-").replace(/^[_-]+/, "").slice(0, 100);
-  const name = h("input", { value: suggested || "model", required: true, pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}", title: "Letters, digits, dots, hyphens and underscores" });
+  const name = h("input", { value: lastChoices.get(dataset.id)?.model || suggested || "model", required: true, pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}", title: "Letters, digits, dots, hyphens and underscores" });
   const model = estimatorPicker("Estimator", catalogue, "LogisticRegression");
   const selector = estimatorPicker("Selector", catalogue, "SelectMRMR", "selector");
-  const suggest = () => model.suggest(columns.find((own) => own.name === target.value)?.type === "number" ? "Ridge" : "LogisticRegression");
+  const isAmount = ({ name, type }, j) => name === target.value && (type === "number" || (type === "integer" && new Set(rows.map((row) => row[j])).size > 12));
+  const suggest = () => model.suggest(columns.some(isAmount) ? "Ridge" : "LogisticRegression");
   target.addEventListener("change", suggest);
   suggest();
 

@@ -36,18 +36,19 @@ export async function modelPage({ refresh }, name, number) {
     every(path`v1/models/${name}/versions?limit=1000`),
     api(path`v2/models/${number ? `${name}@${number}` : name}`).catch(() => null),
   ]);
+  const hasData = version.dataset && (await every("v1/datasets?limit=1000")).some(({ id }) => id === version.dataset);
   return [
     h("div", {}, h("div.row", {}, h("h1", {}, `${name}@${version.version}`), tags(version.aliases)),
       note(`${called(version.estimator)}${version.rows ? `, fitted on ${count(version.rows, "row")}` : ""}${version.target ? ` to predict ${version.target}` : ""}`)),
     warnings(version.warnings),
-    versionList(name, versions.reverse().slice(0, MOST_ROWS), version, refresh),
+    versionList(name, versions.reverse().slice(0, MOST_ROWS), version, hasData, refresh),
     version.evaluation && evaluationReport(version.evaluation),
     trial(version, metadata?.outputs.map((output) => output.name) ?? ["predict"]),
     version.preparation && section("How the columns are prepared", table("Preparation", ["Column", "Treatment"], version.preparation.slice(0, MOST_ROWS).map((own) => [own.name, own.treatment]))),
   ];
 }
 
-function versionList(name, versions, shown, refresh) {
+function versionList(name, versions, shown, hasData, refresh) {
   const [box, scores] = [alertBox(), [...new Set(versions.flatMap((own) => Object.keys(scoresOf(own))))]];
   const input = h("input", { value: alias, onchange: () => (alias = input.value.trim() || "prod") && refresh() });
   const current = versions.find((own) => own.aliases.includes(alias))?.version ?? 0;
@@ -67,5 +68,5 @@ function versionList(name, versions, shown, refresh) {
   return section("Versions",
     table("Versions", ["Version", "Alias", ...scores.map((title) => [title]), "Estimator", ["Rows"], "Fitted"], rows), box,
     h("details", {}, h("summary", {}, "Move another alias"), h("div.fields", {}, field("Alias", input))),
-    shown.dataset && h("div.row", {}, h("a.button", { href: path`#/data/${shown.dataset}` }, "Fit another version")));
+    hasData && h("div.row", {}, h("a.button", { href: path`#/data/${shown.dataset}/${name}@${shown.version}` }, "Fit another version")));
 }

@@ -16,7 +16,7 @@ export function trial(version, methods) {
   const action = methods.includes("predict") ? "predict" : methods.includes("transform") && "transform";
   if (!action) return null;
   if (version.columns.length > MOST_COLUMNS) return section("Try a record", note(`This model takes more than ${MOST_COLUMNS} columns, so ask it through the API.`));
-  const url = path`v1/models/${version.model}@${version.aliases[0] ?? version.version}/${action}`;
+  const url = path`v1/models/${version.model}@${version.version}/${action}`;
   const inputs = version.column_types.map((type) =>
     type === "boolean" ? select([["", "missing"], "true", "false"]) : h("input", { placeholder: type === "datetime" ? "2024-12-31" : type }));
   const body = () => ({

@@ -149,7 +149,7 @@ class Attempts:
         freed = {"idempotency_key": None} if isinstance(error, Unavailable) else {}
         with self._database.writing() as connection:
             _own(connection, job)
-            told = {"code": error.code, "detail": str(error)}
+            told = {"code": error.code, "detail": str(error).encode(errors="replace").decode()}
             self._dispatch.end(connection, job.id, status="failed", error=told, **freed)
         _log.info("Job failed", extra=logs.fields(job=job.id, code=error.code))
 

@@ -93,7 +93,7 @@ class Dispatch:
             models, going = set(), set()
             for job in unfinished.all():
                 if _workflow_id(job) in ids:
-                    self.move(connection, job, job.queue)
+                    self.move(connection, job, job.queue, attempts=job.attempts + 1)
                 elif job.kind != "partial_fit" or job.model not in models:
                     self._enqueue(connection, job)
                 models.add(job.model)

@@ -15,11 +15,12 @@ from app.registry.objects import request_key
 from app.registry.store import Store
 from app.registry.versions import Inputs, Version
 from app.settings import MEBIBYTE, Settings
-from app.tables.cells import MARKS
+from app.tables.cells import MARKS, MISSING
 from app.tables.limits import require_within
 from app.tables.replies import jsonable, to_json
+from app.tables.spelling import Spelling
 from core.archives import files
-from core.archives.kinds import column_kinds
+from core.archives.kinds import column_uses
 from core.base.table import default_names
 
 _KEPT = ("evaluation", "warnings", "rows", "data_sha256", "library_version", "fit_seconds")
@@ -65,8 +66,7 @@ def _vetted(
     spec = specs.parse(orjson.loads(to_json(_plain(specs.describe(_unprepared(model))))))
     known = {"classes": None if classes is None else classes.tolist(), "dataset": None}
     if archive.about is None:
-        names = list(getattr(model, "feature_names_in_", default_names(width)))
-        inputs = Inputs(columns=names, column_types=column_kinds(model))
+        inputs = _guessed_inputs(model, width)
         known |= {"warnings": [], "rows": 0, "fit_seconds": 0, "data_sha256": task.request_sha256}
         known["library_version"] = version("fitserve")
     else:
@@ -77,8 +77,22 @@ def _vetted(
             spec = sent
     _require_consistent(inputs, width)
     known["estimator"] = spec.model_dump(exclude_unset=True, warnings=False)
-    to_json([known["estimator"], known["classes"], inputs.model_dump()])  # or publishing would fail
     return inputs, known
+
+
+def _guessed_inputs(model: Any, width: int) -> Inputs:
+    names, uses = (
+        list(getattr(model, "feature_names_in_", default_names(width))),
+        column_uses(model),
+    )
+    originals = {}
+    for name, use in zip(names, uses, strict=True):
+        texts = {str(text) for text in use.categories if isinstance(text, str)}
+        altered = (text for text in texts if text.strip() not in texts or text in MISSING)
+        if own := {text.strip(): text for text in altered}:
+            originals[name] = own
+    spelling = Spelling(guessed=True, originals=originals)
+    return Inputs(columns=names, column_types=[use.kind for use in uses], spelling=spelling)
 
 
 def _unprepared(model: Any) -> Any:

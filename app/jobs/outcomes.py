@@ -10,6 +10,7 @@ from app.registry.datasets import StoredDataset
 from app.registry.objects import artefact_key
 from app.registry.store import Store
 from app.registry.versions import Draft, FitRecord, Inputs, Stored
+from app.tables.replies import to_json
 
 
 class Task(NamedTuple):
@@ -47,4 +48,6 @@ def store_draft(task: Task, model: Any, inputs: Inputs, store: Store, **known: A
         artefact_sha256=store.put(key, file),
         created_at=datetime.now(UTC),
     )
+    for part in (record, inputs):  # what the database could not give back would break every list
+        type(part).model_validate_json(to_json(part.model_dump(mode="json")))
     return Draft(key, record, inputs)

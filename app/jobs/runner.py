@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -21,7 +22,7 @@ from app.settings import Settings
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
-_QUICK_SECONDS, _POLL_SECONDS, _RECOVERY_SECONDS = 2.0, 0.25, 300
+_QUICK_SECONDS, _POLL_SECONDS, _RECOVERY_SECONDS = 2.0, 0.25, 120
 
 
 class Runner:
@@ -131,12 +132,18 @@ class Runner:
 
         A store can list its objects for a while before it serves them, but not for ever.
         """
-        for _ in range(_RECOVERY_SECONDS // 2):
-            with suppress(Outage):
+        deadline = math.inf
+        while True:
+            try:
                 return await run()
+            except Outage:
+                if time.monotonic() > deadline:
+                    raise
+            failed = time.monotonic()
             await asyncio.sleep(2)
             await _persist(self._objects.require_store)
-        return await run()
+            was_down = time.monotonic() - failed > 3
+            deadline = min(math.inf if was_down else deadline, time.monotonic() + _RECOVERY_SECONDS)
 
     async def _as_told(self, error: Exception, id: str) -> ServiceError:
         # A signal to the whole process group can reach the child first. If the shutdown broke the

@@ -48,6 +48,7 @@ class Worker:
     ) -> None:
         self._database, self._dispatch, self._runner = database, dispatch, runner
         self._chores, self._settings, self._stopping = chores, settings, stopping
+        self._is_failing = False
         self._thread = threading.Thread(target=self._serve, name="worker", daemon=True)
 
     def start(self) -> None:
@@ -65,8 +66,8 @@ class Worker:
             time.sleep(_POLL_SECONDS)
 
     def check(self) -> None:
-        """Raise `Unavailable` if it has died."""
-        if not self._thread.is_alive():
+        """Raise `Unavailable` if it has died or cannot start."""
+        if self._is_failing or not self._thread.is_alive():
             raise Unavailable("The job worker has stopped; see the log.")
 
     def _serve(self) -> None:
@@ -79,6 +80,7 @@ class Worker:
             except Timeout:
                 continue
             except Exception:  # as when the database goes down while DBOS starts
+                self._is_failing = True
                 _log.exception("The worker starts again")
                 self._stopping.wait(BEAT_SECONDS)
 
@@ -88,6 +90,7 @@ class Worker:
             if heartbeat:
                 heartbeat.beat()
             self._launch(heartbeat.id if heartbeat else "data-folder", pool)
+            self._is_failing = False
             threading.Thread(target=pool.warm_up, daemon=True).start()
             _log.info("The worker is ready", extra=logs.fields(worker=DBOS.executor_id))
             while not self._stopping.wait(BEAT_SECONDS):

@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import NamedTuple
 
 from app import metrics
@@ -30,7 +31,7 @@ class ModelCache:
         self._loaded: OrderedDict[Ref, Loaded] = OrderedDict()
         self._bytes = 0
         self._resolved: dict[str, _Resolved] = {}
-        self._references: defaultdict[Ref, set[str]] = defaultdict(set)
+        self._of_name: defaultdict[str, set[str]] = defaultdict(set)
         self._lookups: dict[tuple[str, object], asyncio.Task[Loaded]] = {}
         # Threads of its own, so that a prediction never waits behind uploads and submissions.
         self._threads = ThreadPoolExecutor(4, thread_name_prefix="load")
@@ -41,6 +42,8 @@ class ModelCache:
         if known and known.epoch is self._models.epochs.get(known.key.name):
             self._loaded.move_to_end(known.key)
             return self._loaded[known.key]
+        loop = asyncio.get_running_loop()
+        self._models.on_change = lambda name: loop.call_soon_threadsafe(self._recheck, name)
         key = (ref, self._models.epochs.get(Ref.parse(ref).name))
         if key not in self._lookups:  # one serves all the requests that wait for it
 
@@ -59,6 +62,28 @@ class ModelCache:
             if ref.version in (None, key.version):
                 self._evict(key)
 
+    def _recheck(self, name: str) -> None:
+        """Resolve a changed name's references again now, while the database is known to be up."""
+        epoch, texts = self._models.epochs.get(name), list(self._of_name.get(name, ()))
+
+        def numbers() -> dict[str, int | None]:
+            with suppress(Unavailable):
+                return dict(zip(texts, self._models.find_all(map(Ref.parse, texts)), strict=True))
+            return {}
+
+        def settle(found: asyncio.Future[dict[str, int | None]]) -> None:
+            for text, number in found.result().items():
+                if (known := self._resolved.get(text)) and epoch is self._models.epochs.get(name):
+                    if known.key.version == number:
+                        self._resolved[text] = known._replace(epoch=epoch)
+                    else:
+                        self._unresolve(text)
+
+        if texts:
+            asyncio.get_running_loop().run_in_executor(self._threads, numbers).add_done_callback(
+                settle
+            )
+
     async def _fetch(self, text: str, epoch: object) -> Loaded:
         ref, run = Ref.parse(text), asyncio.get_running_loop().run_in_executor
         key = Ref(ref.name, await run(self._threads, self._models.number, ref))
@@ -67,7 +92,7 @@ class ModelCache:
             self._admit(key, loaded)
         self._unresolve(text, keeping=key)
         self._resolved[text] = _Resolved(key, epoch)
-        self._references[key].add(text)
+        self._of_name[key.name].add(text)
         return loaded
 
     def _load(self, key: Ref) -> Loaded:
@@ -89,14 +114,22 @@ class ModelCache:
     def _unresolve(self, text: str, keeping: Ref | None = None) -> None:
         """Forget what a reference stood for, and that version too if no other one leads to it."""
         if (known := self._resolved.get(text)) and known.key != keeping:
-            del self._resolved[text]
-            self._references[known.key].discard(text)
-            if not self._references[known.key]:
+            if self._references(known.key) == [text]:
                 self._evict(known.key)
+            else:
+                self._drop(text)
+
+    def _references(self, key: Ref) -> list[str]:
+        return [text for text in self._of_name.get(key.name, ()) if self._resolved[text].key == key]
+
+    def _drop(self, text: str) -> None:
+        self._of_name[name := self._resolved.pop(text).key.name].remove(text)
+        if not self._of_name[name]:
+            del self._of_name[name]
 
     def _evict(self, key: Ref) -> None:
-        for text in self._references.pop(key, ()):
-            del self._resolved[text]
+        for text in self._references(key):
+            self._drop(text)
         self._count(-self._loaded.pop(key).memory)
 
     def _count(self, more: int) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -36,6 +36,7 @@ class Models:
         self._database, self._objects = database, objects
         self.epochs: dict[str, object] = {}
         """A name's is replaced whenever this process learns that it may mean another version."""
+        self.on_change: Callable[[str], object] = lambda name: None
         self._own: deque[int] = deque(maxlen=100)
         """The last revisions that this process made, and so knows of."""
         with database.reading() as connection:
@@ -44,6 +45,8 @@ class Models:
     def changed(self, name: str) -> None:
         """Make this process resolve a name's references afresh."""
         self.epochs[name] = object()
+        with suppress(RuntimeError):  # the event loop has closed
+            self.on_change(name)
 
     @contextmanager
     def changing(self, name: str | None) -> Iterator[sa.Connection]:
@@ -101,6 +104,11 @@ class Models:
         """The version that a reference stands for."""
         with self._database.reading() as connection:
             return _resolve(connection, ref)
+
+    def find_all(self, refs: Iterable[Ref]) -> list[int | None]:
+        """The version that each reference stands for, if it stands for any."""
+        with self._database.reading() as connection:
+            return [find(connection, ref) for ref in refs]
 
     def numbers(self, name: str, limit: int) -> Sequence[int]:
         """Those of a model's oldest versions."""

@@ -149,6 +149,12 @@ def _names_columns(
 ) -> bool:
     """Whether the first row is a header, for a model whose columns are known."""
     first, *body = rows
+    counts = len(first) > 1 and first == [str(place) for place in range(len(first))]
+    if counts and wanted[0] == "x0" and any("." in cell for cells in body for cell in cells):
+        raise InvalidData(
+            f"The first row ({listed(first, 5)}) looks like a data frame's numbers for its "
+            "columns. Leave it out with ?skip_lines=1, or keep it with ?header=false."
+        )
     if not set(wanted) <= set(first):
         return any(name in first for name in wanted[:100] if not _is_numeric(name)) or (
             had_header and not any(_is_numeric(cell) or cell in _GAPS for cell in first)

@@ -121,7 +121,7 @@ class CsvFile:
         ):
             columns = cut(self._file, start, block, layout)
             rows = _rows_with_cells(columns)
-            if self._schema:
+            if self._schema or self._options.keep_empty_rows:
                 rows[: np.flatnonzero(rows).max(initial=0) if last else None] = True
             if layout.width > 1 and not rows.all():
                 empty, columns = (

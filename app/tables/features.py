@@ -60,7 +60,7 @@ class Features(NamedTuple):
         if isinstance(values, np.ndarray):
             return values
         if isinstance(values, Table):
-            if schema is not None:
+            if schema is not None and not schema.spelling.guessed:
                 _refuse_stray_flags(values, schema)
             if schema and schema.mixed:
                 return conformed(values, schema.types, schema.spelling)

@@ -30,6 +30,6 @@ def require_bytes_within(settings: Settings, limit: str, size: int, what: str) -
 
 def require_json_within(settings: Settings, text: bytes) -> None:
     """Refuse JSON of too many values, each of which takes up to 70 bytes once it is parsed."""
-    if len(text) > settings.max_json_values:
-        values = sum(map(text.count, (b",", b"[", b"{", b"\n")))
+    if 4 * len(text) > settings.max_json_values:
+        values = sum(map(text.count, (b",", b"[", b"\n"))) + 4 * text.count(b"{")
         require_within(settings, "max_json_values", values, "The values in the JSON")

@@ -15,7 +15,7 @@ class FileOptions(BaseModel):
     format: Format | Literal["tsv"] | None = None
     encoding: str | None = None
     """A text encoding such as cp1251. UTF-8, UTF-16 and Windows-1252 are recognised."""
-    separator: str | None = Field(None, pattern=r"^[\t !#-~]$")
+    separator: str | None = Field(None, pattern=r"^[\t\x1f !#-~]$")
     """The character between cells."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
@@ -25,6 +25,8 @@ class FileOptions(BaseModel):
     """The lines above the table."""
     drop_total: bool = True
     """Whether an upload's last row is left out if it starts with "Total" or "Sum"."""
+    keep_empty_rows: bool = False
+    """Whether an upload keeps an empty row between others, as a row of missing values."""
     sheet: str | None = None
     """The name of a workbook's sheet, or its number from 0. By default the first that has cells."""
     missing: list[Annotated[str, Field(max_length=60)]] = Field(default_factory=list, max_length=50)

@@ -100,6 +100,8 @@ def select_for_model(
     if read_as.indices:
         places_of(schema.names, chosen or schema.names, "features")
         return Selection(schema.names, schema.names, target or LABEL, weight, group)
+    if schema.spelling.guessed and schema.names == ("x0",) and len(usable) == 1:
+        return Selection(tuple(usable), schema.names, target, weight, group)
     if read_as.header is not False:
         places_of(schema.names, usable)
         own_target = schema.target if set(_named(schema.target)) <= set(columns) else None

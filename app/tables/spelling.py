@@ -29,6 +29,11 @@ class Spelling(BaseModel):
     day_first: bool | None = None
     missing: list[str] = []
     """The words for a gap."""
+    guessed: bool = False
+    """Whether the model was fitted elsewhere. Then a column of numbers may have held flags."""
+    originals: dict[str, dict[str, str]] = {}
+    """By column, such a model's categories that reading a file would trim or take for gaps, each
+    under its trimmed text."""
 
 
 def from_text(
@@ -43,8 +48,10 @@ def from_text(
     rows, missing = len(columns[0]), [*MISSING, *spelling.missing]
     found = {}
     for j in (j for j, kind in enumerate(kinds) if kind in ("text", "datetime")):
-        text = Column.from_arrow(
-            names[j], pa.chunked_array([Cells(columns[j : j + 1], rows, missing).text(0)])
+        originals = spelling.originals.get(names[j], {})
+        cells = Cells(columns[j : j + 1], rows, [word for word in missing if word not in originals])
+        text = _as_original(
+            Column.from_arrow(names[j], pa.chunked_array([cells.text(0)])), originals
         )
         found[j] = (
             text
@@ -61,7 +68,9 @@ def from_text(
         mark = MARKS.index(survey.decimal(otherwise=spelling.decimal))
         for k in np.flatnonzero(cells.counts[mark, :, FLAG:].any(axis=1)).tolist():
             is_flag = kinds[own[k]] == "boolean"
-            if (wrong := cells.kinds[mark, k] >= (WORD if is_flag else FLAG)).any():
+            if (
+                wrong := cells.kinds[mark, k] >= (WORD if is_flag or spelling.guessed else FLAG)
+            ).any():
                 row, wanted = int(wrong.argmax()), "true or false" if is_flag else "a number"
                 raise InvalidData(
                     f"Found {shown(cells.cell(k, row))} in {position(row, names[own[k]])}, which "
@@ -88,6 +97,26 @@ def conformed(table: Table, kinds: Sequence[Kind], spelling: Spelling) -> Table:
             (column,) = from_text([cells], [name], [kind], spelling)
         columns[j] = column
     return Table(table.names, tuple(columns))
+
+
+def as_originals(table: Table, spelling: Spelling) -> Table:
+    """A stored file's text as a model that was fitted elsewhere has it. Its gaps are no longer told
+    apart, so they become a category such as "?" if there is one."""
+    columns = list(table.columns)
+    for j, (name, column) in enumerate(zip(table.names, table.columns, strict=True)):
+        if column.kind == "text" and (originals := spelling.originals.get(name)):
+            gap = next((originals[word] for word in MISSING if word in originals), None)
+            cells = _as_original(column, originals).decoded()
+            columns[j] = Column.from_cells(name, np.where(column.gaps, gap, cells).tolist())  # type: ignore[arg-type]
+    return Table(table.names, tuple(columns))
+
+
+def _as_original(column: Column, originals: dict[str, str]) -> Column:
+    if not originals:
+        return column
+    return column._replace(
+        categories=tuple(originals.get(text, text) for text in column.categories)
+    )
 
 
 def _cleaned(name: str, column: Column, spelling: Spelling) -> Column:

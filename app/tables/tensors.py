@@ -45,6 +45,8 @@ def read_tensors(
     """One matrix under any name, or a tensor for each column."""
     values = []
     for tensor in inputs:
+        if (tensor.get("parameters") or {}).get("content_type") == "base64":
+            raise InvalidData(f"{shown(tensor['name'])} is in base64; send its text as it is.")
         if (size := (tensor.get("parameters") or {}).get("binary_data_size")) is None:
             values.append(_listed(tensor))
         elif type(size) is int and 0 <= size <= len(tail):

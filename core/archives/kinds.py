@@ -1,6 +1,8 @@
-"""The type that each column had in `fit`, as far as the first step to read it can tell."""
+"""What each column held in `fit`, as far as the steps that read it can tell."""
 
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from core.base.table import Kind
 from core.compose.columns import ColumnTransformer
@@ -12,38 +14,76 @@ from core.tabular.encoder import TableEncoder
 from core.text.vectorizers import CountVectorizer
 
 _OF_ROLE: dict[str, Kind] = {"number": "number", "date": "datetime"}
+_INSIDE = ("pipeline_", "best_estimator_", "estimator_")
 
 
-def column_kinds(model: Any) -> list[Kind]:
-    """A column of categories counts as text, which is matched to them by what it spells."""
-    kinds: list[Kind] = ["number"] * model.n_features_in_
+class Use(NamedTuple):
+    """How a column is read. Categories count as text, which is matched to them by
+    what it spells."""
+
+    kind: Kind
+    categories: tuple[Any, ...] = ()
+
+
+def column_uses(model: Any) -> list[Use]:
+    """A column that is read in several ways has the strictest kind, and one that is not, text."""
+    if not model.accepts.table:
+        return [Use("number")] * int(model.n_features_in_)
+    found = []
+    for column in range(model.n_features_in_):
+        uses, kept = _follow(model, column)
+        kinds = {use.kind for use in uses} or {"number" if kept else "text"}
+        kind: Any = next(own for own in ("number", "datetime", "text") if own in kinds)
+        found.append(Use(kind, tuple(category for use in uses for category in use.categories)))
+    return found
+
+
+def _follow(model: Any, column: int) -> tuple[list[Use], list[int]]:
+    """The uses of a column in a model, and the outputs that still hold its own values."""
+    uses: list[Use] = []
     match model:
+        case None | "passthrough":
+            return [], [column]
+        case "drop":
+            return [], []
         case _ if not model.accepts.table:
-            pass
+            return [Use("number")], []
         case Pipeline():
-            kinds = column_kinds(next(step for _, step in model.steps if hasattr(step, "fit")))
+            places = [column]
+            for _, step in model.steps:
+                each = [_follow(step, place) for place in places]
+                uses += [use for own, _ in each for use in own]
+                places = [place for _, own in each for place in own]
+            return uses, places
         case ColumnTransformer():
-            kinds = ["text"] * len(kinds)
-            for (_, step, _), places in zip(model.transformers_, model._places, strict=True):
-                if step != "drop" and places.size:
-                    own: Any = (
-                        ["number"] * places.size if step == "passthrough" else column_kinds(step)
-                    )
-                    for place, kind in zip(places, own, strict=True):
-                        kinds[place] = kind
-        case CountVectorizer() | Encoder():
-            kinds = ["text"] * len(kinds)
+            places = []
+            for (name, step, _), given in zip(model.transformers_, model._places, strict=True):
+                for own, kept in (_follow(step, int(k)) for k in np.flatnonzero(given == column)):
+                    uses += own
+                    places += [model.output_indices_[name].start + place for place in kept]
+            return uses, places
         case SimpleImputer():
-            kinds = ["text" if isinstance(value, str) else "number" for value in model.statistics_]
+            is_text = isinstance(model.statistics_[column], str)
+            uses = [Use("text")] * is_text + [Use("number")] * (model.statistics_.dtype != object)
+            return uses, np.flatnonzero(model._kept == column).tolist()
+        case Encoder():
+            levels = model.categories_[column]
+            return [Use("datetime" if levels.dtype.kind == "M" else "text", tuple(levels))], []
+        case CountVectorizer():
+            return [Use("text")], []
         case TableEncoder() | MixedNB():
-            kinds = [_OF_ROLE.get(role, "text") for role, _ in model._readings] or kinds
-            for place in vars(model).get("_flags", ()):
-                kinds[place] = "boolean"
-        case _:
-            members = [member[0] for member in vars(model).get("_members", ())]
-            inside = (
-                vars(model).get(name) for name in ("pipeline_", "best_estimator_", "estimator_")
+            role = model._readings[column][0] if model._readings else "number"
+            coded = [own[2] for own in vars(model).get("_choices", ()) if own[0] == column]
+            coded += (
+                [vars(model)["_categories"][column][0]]
+                if column in vars(model).get("_categories", ())
+                else []
             )
-            inner = next((own for own in (*members, *inside) if own is not None), None)
-            kinds = kinds if inner is None else column_kinds(inner)
-    return kinds
+            return [
+                Use(_OF_ROLE.get(role, "text"), tuple(level for own in coded for level in own))
+            ], []
+    members = [member[0] for member in vars(model).get("_members", ())]
+    inner = next(
+        (own for own in (*members, *map(vars(model).get, _INSIDE)) if own is not None), None
+    )
+    return ([Use("number")], []) if inner is None else _follow(inner, column)

@@ -44,8 +44,9 @@ def _convert(model: Any, path: tuple[str, ...], fitted: bool = True) -> Any:
         if name == "FunctionTransformer" and model.func is None:
             return "passthrough"
         if name == "Pipeline":
-            steps = [(own, _convert(step, (*path, own), fitted)) for own, step in model.steps]
-            return _class(name)(steps)
+            return _pipeline(model.steps, path, fitted)
+        if name == "KNeighborsClassifier":
+            raise Unconvertible("its training rows are not public; fit it here instead")
         if name not in _RULES:
             raise Unconvertible("this library has no estimator that predicts as it does")
         return _build(model, _RULES[name], path, fitted)
@@ -57,6 +58,23 @@ def _convert(model: Any, path: tuple[str, ...], fitted: bool = True) -> Any:
         )
         where = f"The step {'__'.join(path)!r}, a {name}," if path else f"This {name}"
         raise ParameterError(f"{where} cannot be converted: {cause}.") from None
+
+
+def _pipeline(given: list[Any], path: tuple[str, ...], fitted: bool) -> Any:
+    steps: list[Any] = []
+    for name, step in given:
+        before = type(steps[-1][1]).__name__ if steps else None
+        if (before, type(step).__name__) == ("CountVectorizer", "TfidfTransformer"):
+            steps[-1] = (steps[-1][0], transformers.with_tfidf(steps[-1][1], step))
+        elif (ours := _convert(step, (*path, name), fitted)) not in (None, "passthrough"):
+            steps.append((name, ours))
+            if fitted and "Forest" in type(ours).__name__ and before and before.endswith("Scaler"):
+                warnings.warn(
+                    "If the scaler before this forest was given float32, a value that lies on a "
+                    "tree's cut can round to its other side here.",
+                    stacklevel=4,
+                )
+    return _class("Pipeline")(steps) if steps else "passthrough"
 
 
 def _build(model: Any, rule: Rule, path: tuple[str, ...], fitted: bool) -> Any:
@@ -93,6 +111,8 @@ def _with_parameters(cls: Any, given: dict[str, Any], rule: Rule, inner: Any) ->
             value = inner(value, name)
         elif name == "transformers":
             value = [(own, inner(step, own), columns) for own, step, columns in value]
+        elif name == "missing_values" and repr(value) == "<NA>":
+            value = np.nan
         elif name == "score_func":
             known = getattr(bare(value), "__name__", None) in SCORE_FUNCTIONS
             value = bare(value).__name__ if known else None

@@ -8,6 +8,7 @@ from core.conversion.rules import Rule, Unconvertible
 from core.feature_selection.importances import own_importances
 from core.numerics.statistics import ClassStatistics
 from core.roles.transformers import ranks_from
+from core.text.vectorizers import TfidfVectorizer
 
 
 def _standard(ours: Any, theirs: Any, inner: Any) -> None:
@@ -38,6 +39,8 @@ def _encoder(ours: Any, theirs: Any, inner: Any) -> None:
         gaps = [level is None or level != level for level in levels]
         if any(gaps[:-1]):
             raise Unconvertible("it tells None from NaN")
+        if levels.dtype == np.float32 and (np.nan_to_num(levels) % 1).any():
+            raise Unconvertible("its categories are fractions in float32, which no text spells")
         texts = set(map(repr, () if few is None else few.tolist()))
         ours._rare.append(np.array([repr(level) in texts for level in levels.tolist()]))
         own = levels.astype(object) if levels.dtype.kind == "U" else levels
@@ -50,6 +53,15 @@ def _vectorizer(ours: Any, theirs: Any, inner: Any) -> None:
     ours.stop_words = sorted(theirs.get_stop_words() or ()) or None
     ours.vocabulary_ = {str(term): int(place) for term, place in theirs.vocabulary_.items()}
     ours.vocabulary, ours.n_features_in_ = None, 1
+
+
+def with_tfidf(counter: Any, weights: Any) -> TfidfVectorizer:
+    """Our `CountVectorizer` and scikit-learn's `TfidfTransformer` after it, as one step."""
+    ours = TfidfVectorizer(**counter.get_params() | weights.get_params() | {"dtype": np.float64})
+    vars(ours).update({name: value for name, value in vars(counter).items() if name.endswith("_")})
+    if hasattr(weights, "idf_"):
+        ours.idf_ = np.array(weights.idf_, float)
+    return ours
 
 
 def _columns(ours: Any, theirs: Any, inner: Any) -> None:

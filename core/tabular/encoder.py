@@ -84,8 +84,6 @@ class TableEncoder(Transformer):
     fill, origin and unit."""
     _choices: list[tuple[Any, ...]] = fitted(Each((int, str, Cells("*"), bool, bool)))
     _vectorizers: dict[int, CountVectorizer] = fitted(Mapping[int, CountVectorizer])
-    _flags: list[int] = fitted(Each(int))
-    """The columns that held true and false."""
     _stays_sparse: bool = fitted()
     """Whether it was fitted on a sparse matrix, whose zeros it keeps."""
 
@@ -144,7 +142,7 @@ class TableEncoder(Transformer):
             np.fmax.at(largest, rows.indices, np.abs(rows.data))
         self._numbers = (places, places, 0 * largest, 0 * largest, np.where(largest, largest, 1))
         self._readings, self._choices, self._vectorizers, self.sparse_output_ = [], [], {}, True
-        self.sources_, self._flags = places, []
+        self.sources_ = places
         self.treatments_ = [
             "divided by its largest size" if largest.any() else _SCALED["plain"]
         ] * places.size
@@ -153,7 +151,6 @@ class TableEncoder(Transformer):
         columns = columns_of(X)
         readings = readings_of(columns, names, weights, self.categorical)
         self._readings = list(map(tuple, readings))
-        self._flags = [j for j, column in enumerate(columns) if column.kind == "boolean"]
         measured = np.array(
             [j for j, r in enumerate(readings) if r.role in ("number", "date")], np.intp
         )

@@ -97,6 +97,19 @@ def test_what_cannot_be_served_is_refused_and_leaves_nothing(server, name):
     assert_problem(put(server, name, bytes(bomb)), 413, "MAX_UPLOAD_MB")
 
 
+def test_a_record_that_could_not_be_stored_or_read_back_is_refused(server, name):
+    server.fit(name, spec("StandardScaler"), X=[[0], [1]])
+    members = members_of(server.get(f"/v1/models/{name}/export").content)
+    whole = json.loads(members["model.json"])
+    odd = ({"fit_seconds": np.nan}, {"rows": 10**30}, {"warnings": ["\ud800"]})
+    documents = [whole | {"about": whole["about"] | change} for change in odd]
+    for document in (*documents, whole | {"model": {"splitter": ["KFold", {"\ud800": 1}]}}):
+        assert_problem(
+            put(server, name, zipped(members | {"model.json": json.dumps(document)})), 422
+        )
+    assert len(server.every(f"/v1/models/{name}/versions")) == 1
+
+
 @pytest.mark.once
 def test_no_damaged_archive_causes_a_fault(server, name):
     (X, y), (records, labels), rng = blobs(), mixed_table(), np.random.default_rng(0)

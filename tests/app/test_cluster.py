@@ -170,12 +170,14 @@ def test_an_outage_under_load_stops_writes_but_no_prediction_and_loses_nothing(
                     refused[assert_problem(reply, 503)["code"], reply.headers["retry-after"]] += 1
 
     def predict():
+        eventually(lambda: refused or done.is_set())
         while not done.wait(0.01):
-            assert api.ask("loaded", X=[[9]])["predictions"] == [1]
+            assert api.ask("loaded@1", X=[[9]])["predictions"] == [1]
 
     with Server(tmp_path, **shared) as api, ThreadPoolExecutor() as pool:
         api.fit("loaded", **BAYES)
-        api.ask("loaded", X=[[0]])
+        api.ask("loaded@1", X=[[0]])
+        api.fit("loaded", **BAYES)  # which changes the name, but not this reference
         running = [pool.submit(task) for task in (write, write, predict)]
         try:
             eventually(lambda: len(jobs) > 10)
@@ -193,4 +195,4 @@ def test_an_outage_under_load_stops_writes_but_no_prediction_and_loses_nothing(
         assert [each.result() for each in running] == [None] * 3
         assert {ended(api, f"/v1/jobs/{id}")["status"] for id in jobs} == {"succeeded"}
         assert {own["id"] for own in api.every("/v1/datasets")} >= set(uploads)
-        assert assert_whole(api) >= 1 + len(jobs) + len(uploads)
+        assert assert_whole(api) >= 2 + len(jobs) + len(uploads)

@@ -12,12 +12,16 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import core
+from tests.fuzzing import written
 from tests.samples import ROOT, blobs
 from tests.server import FITSERVE, Server, environment, eventually, free_port, run, spec
 
@@ -127,10 +131,14 @@ def test_a_file_past_the_servers_limit_is_predicted_in_order_whatever_its_form(c
     )
     frame.loc[rng.random(40_000) < 0.3] = np.nan
     text = frame.to_csv(index=False, sep=";", decimal=",")
+    last_filled = frame["size"][:500].last_valid_index()
     forms = {
         "plain.csv": frame.to_csv(index=False).encode(),
         "titled.csv": f"Report\n\n{text}".encode("utf-16"),
         "packed.csv.gz": gzip.compress(text.encode("cp1252")),
+        "book.xlsx": written(
+            lambda file: frame.iloc[: last_filled + 1].to_excel(file, index=False)
+        ),
         "typed.parquet": frame.iloc[:5000].to_parquet(),
         "short.jsonl": frame.iloc[:1000].to_json(orient="records", lines=True).encode(),
     }
@@ -151,7 +159,7 @@ def test_a_file_past_the_servers_limit_is_predicted_in_order_whatever_its_form(c
                 "m",
                 tmp_path / name,
                 url=small.base_url,
-                key="admin" if "json" in name else "asking",
+                key="admin" if "json" in name or "xlsx" in name else "asking",
             )
             found = pd.read_csv(io.StringIO(out))["predictions"]
             np.testing.assert_allclose(
@@ -179,3 +187,49 @@ def test_a_scikit_learn_model_is_converted_here_and_served(cli, server, name, tm
     )
     assert "'kneighborsclassifier'" in cli("import", tmp_path / "other.joblib", status=1)
     assert "cannot be loaded" in cli("import", FRUIT, status=1)
+
+
+def test_one_column_and_stray_quotes_in_files_of_several_parts(cli, server, name, tmp_path):
+    server.fit(name, spec("Ridge", alpha=0), X=[[0], [1]], columns=["id"], y=[0, 1])
+    notes = ['5" pipe', *['"a\nb"'] * 59_999]
+    for content in (
+        "id\n" + "".join(f"{n}\n" for n in range(60_000)),
+        "id,note\n" + "".join(f"{n},{note}\n" for n, note in enumerate(notes)),
+    ):
+        for encoding in ("utf-8", "utf-16"):
+            (tmp_path / "rows.csv").write_text(content, encoding)
+            found = pd.read_csv(io.StringIO(cli("predict", name, tmp_path / "rows.csv")))
+            np.testing.assert_allclose(found["predictions"], range(60_000), atol=1e-6)
+    (tmp_path / "short.csv.gz").write_bytes(gzip.compress(content.encode())[:-999])
+    assert "cannot be read" in cli("predict", name, tmp_path / "short.csv.gz", status=1)
+
+
+def test_an_imported_model_reads_a_file_as_pandas_did(cli, server, name, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "work": rng.choice([" Private", " State", " ?"], 200),
+            "ring": rng.choice(["?", "a", "b"], 200),
+            "paid": rng.random(200) < 0.5,
+            "rank": rng.integers(1, 4, 200),
+            "day": pd.to_datetime(rng.choice(["2024-01-05", "2024-02-20"], 200)),
+            "note": rng.choice(["one two", "two three"], 200),
+        }
+    )
+    parts = make_column_transformer(
+        (StandardScaler(), ["rank"]),
+        (OneHotEncoder(handle_unknown="ignore"), ["work", "ring", "rank"]),
+        (OneHotEncoder(handle_unknown="ignore"), ["day"]),
+        (make_pipeline(CountVectorizer(), TfidfTransformer()), "note"),
+        remainder="passthrough",
+    )
+    model = make_pipeline(parts, "passthrough", Ridge()).fit(frame, rng.normal(size=200))
+    joblib.dump(model, tmp_path / "model.joblib")
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    cli("import", tmp_path / "model.joblib", "--name", name)
+    for found in (
+        json.loads(cli("predict", name, tmp_path / "rows.csv", "--json")),
+        server.ask(name, X=json.loads(frame.to_json(orient="records", date_format="iso"))),
+        server.ask(name, dataset=server.upload((tmp_path / "rows.csv").read_bytes())["id"]),
+    ):
+        np.testing.assert_allclose(found["predictions"], model.predict(frame), atol=1e-9)

@@ -9,16 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from tests.fuzzing import ROUNDS, damaged_bytes, members_of, zipped
+from tests.fuzzing import ROUNDS, damaged_bytes, members_of, written, zipped
 from tests.samples import mixed_table
 from tests.server import FITSERVE, Server, spec
 
 _RECORDS, _LABELS = mixed_table(30)
-
-
-def _written(write):
-    write(file := io.BytesIO())
-    return file.getvalue()
 
 
 def _arrow(frame):
@@ -37,9 +32,9 @@ FORMS = {
     "json": lambda frame: frame.to_json(orient="records").encode(),
     "jsonl": lambda frame: frame.to_json(orient="records", lines=True).encode(),
     "svmlight": lambda frame: b"1 qid:3 1:0.5 7:2e3 # note\n-1 2:1 3:-4\n" * 9,
-    "parquet": lambda frame: _written(lambda file: frame.to_parquet(file, compression=None)),
+    "parquet": lambda frame: written(lambda file: frame.to_parquet(file, compression=None)),
     "arrow": _arrow,
-    "xlsx": lambda frame: _written(lambda file: frame.to_excel(file, index=False)),
+    "xlsx": lambda frame: written(lambda file: frame.to_excel(file, index=False)),
 }
 
 

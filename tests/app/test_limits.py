@@ -85,7 +85,7 @@ CASES = [
     ),
     ("MAX_NESTING", lambda n: fit(nested(n)), 3, 100),
     ("MAX_NESTING", lambda n: fit(nested(n)), 3, 4),
-    ("MAX_ESTIMATORS", lambda n: fit(pipeline(*[spec("MinMaxScaler")] * n)), 19, 10_000),
+    ("MAX_ESTIMATORS", lambda n: fit(pipeline(*[spec("MinMaxScaler")] * n)), 19, 5000),
     ("MAX_CELLS", lambda n: fit(spec("MinMaxScaler"), X=one_hot(n, 500)), 120, 20_000),
     ("MAX_REPLY_CELLS", lambda n: transform(json={"X": [[0]] * n}), 1000, 40_000),
     ("MAX_COLUMNS", lambda n: fit(spec("MinMaxScaler"), X=one_hot(2, n)), 500, 10**12),
@@ -183,6 +183,14 @@ def test_a_client_that_does_not_read_is_cut_off(small):
     with connect(small, b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n" * 100) as client:
         eventually(is_open)
         eventually(lambda: not is_open(), 30)
+
+
+def test_an_offer_of_http2_is_declined_and_the_body_is_read(small):
+    offer = b"Connection: Upgrade\r\nUpgrade: h2c\r\n\r\n"
+    with connect(small) as client:
+        for _ in range(2):
+            client.sendall(head(12).removesuffix(b"\r\n") + offer + padded(12))
+            assert client.recv(999).endswith(b'"X":[[1.0]]}')
 
 
 def test_headers_without_end_are_cut_off(small):
