@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -105,7 +106,9 @@ def _time(name: str, shape: str, peer: Timing | None, ours: bool) -> Timing | No
             for own in (*SERVED, "mahalanobis")
             if hasattr(declared, own) and hasattr(model, own)
         ):
-            with warnings.catch_warnings(action="ignore"):
+            if ours and peer and method not in peer.seconds:
+                continue
+            with warnings.catch_warnings(action="ignore"), suppress(*[Exception] * (not ours)):
                 given = model.transform(X) if method == "inverse_transform" else X
                 found.seconds[method] = _seconds(partial(getattr(model, method), given), ours)
                 if method in ("predict", "transform"):

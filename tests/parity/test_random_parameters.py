@@ -19,7 +19,7 @@ PEERS = dict(all_estimators())
 NUMBERS = [0, 1, 2, 3, 5, 0.0, 0.01, 0.1, 0.3, 0.5, 0.9, 1.0, 2.5, 10.0]
 TIGHT = {"tol": 1e-9, "max_iter": 100_000, "random_state": 0}
 
-REFUSED = "binarize=None|fewer than the . folds|y_min=|l1_ratio must|break_ties needs|nu=.* is infeasible|is singular|only one distinct row"
+REFUSED = "binarize=None|fewer than the . folds|y_min=|l1_ratio must|break_ties needs"
 """What scikit-learn lets pass, and docs/scikit-learn.md lists as refused."""
 
 
@@ -58,6 +58,17 @@ def has_listed_difference(ours, theirs, X):
                 or stalled
                 or not theirs.label_distributions_.any(axis=1).all()
             )
+        case "CountVectorizer" | "TfidfVectorizer":
+            every = core.CountVectorizer(
+                **{key: params[key] for key in core.CountVectorizer().get_params()}
+                | {"max_features": None}
+            )
+            totals = dense(every.fit_transform(X)).sum(axis=0)
+            own, other = (
+                sorted(totals[every.vocabulary_[term]] for term in model.vocabulary_)
+                for model in (ours, theirs)
+            )
+            return ours.vocabulary_ != theirs.vocabulary_ and own == other
         case "CalibratedClassifierCV":
             return any(
                 getattr(own.calibrators[0], "beta_", 0) > 20 for own in ours.calibrated_classifiers_
