@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 pytest.register_assert_rewrite("tests.server", "tests.chaos")
@@ -6,6 +8,15 @@ pytest.register_assert_rewrite("tests.server", "tests.chaos")
 def pytest_addoption(parser):
     parser.addoption(
         "--cluster", action="store_true", help="Store in PostgreSQL and S3, not in a folder."
+    )
+
+
+def pytest_make_parametrize_id(val):
+    """Without addresses, which differ among the processes that share the tests out."""
+    return (
+        " ".join(re.sub(r" at 0x\w+", "", repr(val)).split())[:120]
+        if hasattr(val, "get_params")
+        else None
     )
 
 

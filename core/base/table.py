@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cache
 from numbers import Integral, Real
 from types import NoneType
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -246,7 +247,11 @@ class Table:
 
 def columns_of(X: Table | Array) -> Sequence[Column]:
     """The columns of a table, or of a dense matrix of numbers."""
-    return X.columns if isinstance(X, Table) else list(map(Column.from_array, X.T))
+    if isinstance(X, Table):
+        return X.columns
+    if X.dtype.kind == "f" and not np.isnan(X).any():
+        return [Column("number", values) for values in X.T]
+    return list(map(Column.from_array, X.T))
 
 
 def made_distinct(names: Sequence[str]) -> list[str]:
@@ -264,7 +269,14 @@ def made_distinct(names: Sequence[str]) -> list[str]:
 
 def default_names(width: int) -> tuple[str, ...]:
     """What columns without names are called."""
+    if width <= 8192:
+        return _first_names()[:width]
     return tuple(f"x{j}" for j in range(width))
+
+
+@cache
+def _first_names() -> tuple[str, ...]:
+    return default_names(8193)
 
 
 def require_distinct(names: Sequence[str]) -> None:

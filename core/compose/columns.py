@@ -229,7 +229,6 @@ def _is_used(step: Any, places: Indices) -> bool:
 def _places_of(columns: Any, width: int, names: Sequence[str] | None, X: Any) -> Indices:
     """The positions that a choice of columns stands for."""
     columns = columns(X) if callable(columns) else columns
-    known = {name: place for place, name in enumerate(names or default_names(width))}
     if isinstance(columns, slice):
         ends = (columns.start, columns.stop)
         start, stop = (_places_of(e, width, names, X)[0] if isinstance(e, str) else e for e in ends)
@@ -242,6 +241,7 @@ def _places_of(columns: Any, width: int, names: Sequence[str] | None, X: Any) ->
         else [columns]
     )
     if all(isinstance(item, str) for item in items):
+        known = {name: place for place, name in enumerate(names or default_names(width))}
         if absent := [item for item in items if item not in known]:
             raise InputError(
                 f"X lacks the column {listed(absent)}. Its columns are {listed(list(known))}."

@@ -47,6 +47,13 @@ def take_columns(X: Matrix, columns: Indices, allow_nan: bool) -> Matrix:
     return out
 
 
+def spread_columns(X: Array, columns: Indices, width: int) -> Array:
+    """Undo `take_columns` on dense rows, with zeros in the other columns."""
+    X, out = np.ascontiguousarray(X), np.zeros((len(X), width), X.dtype)
+    map_ranges(lambda a, b: _spread(X[a:b], columns, out[a:b]), len(X), out.size * 0.5)
+    return out
+
+
 def take_cells(X: Matrix, rows: Indices | None, columns: Indices) -> Matrix:
     """Those columns of those rows, or of all."""
     if not isinstance(X, np.ndarray):
@@ -79,3 +86,10 @@ def _copy(X: Array, columns: Indices, out: Array) -> None:
 def _pick(X: Array, rows: Indices, columns: Indices, out: Array) -> None:
     for i in range(rows.size):
         _copy(X[rows[i] : rows[i] + 1], columns, out[i : i + 1])
+
+
+@compiled
+def _spread(X: Array, columns: Indices, out: Array) -> None:
+    for i in range(len(X)):
+        for j in range(columns.size):
+            out[i, np.uintp(columns[j])] = X[i, j]

@@ -47,9 +47,6 @@ class Nearest:
                 self._unit = np.ldexp(1.0, np.frexp(np.ptp(rows / 2, axis=0).max())[1])
                 rows = rows / self._unit
             self._tree = cKDTree(rows, balanced_tree=False)
-        else:
-            kind = COSINE if power == ANGLE else RBF if power == 2 else LAPLACIAN
-            self._tiles = _Tiles(Kernel(kind, logarithm=True), basis)
 
     def __call__(self, X: Matrix, count: int) -> tuple[Floats, Indices]:
         """The distances and positions of that many rows for each row of X, the nearest first."""
@@ -89,6 +86,11 @@ class Nearest:
         if unsure.size and isinstance(X, np.ndarray) and isinstance(self._basis, np.ndarray):
             _subtract_again(X, self._basis, unsure, places, scores)
         return np.sqrt(0.0 - scores), places
+
+    @cached_property
+    def _tiles(self) -> "_Tiles":
+        kind = COSINE if self._power == ANGLE else RBF if self._power == 2 else LAPLACIAN
+        return _Tiles(Kernel(kind, logarithm=True), self._basis)
 
     @cached_property
     def _careful(self) -> "_Tiles":

@@ -9,6 +9,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
 from core.numerics.devices import Device, is_foreign
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, variable
+from core.numerics.lanes import flat
 from core.numerics.products import TILE_HEIGHT, Multiplier
 from core.numerics.threads import map_ranges
 
@@ -160,11 +161,21 @@ def finish_row(logs: Floats, best: int, kind: int, i: int, out: Array, winners: 
 
 @compiled
 def _finish(logs: Floats, kind: int, out: Array, winners: Indices) -> bool:
+    if kind == JOINT:
+        scores, answers, sound = flat(logs), flat(out), True
+        floor = -3e38 if out.itemsize == 4 else -1e308
+        for k in range(scores.size):
+            answers[k] = max(scores[k], floor) if scores[k] > -np.inf else -np.inf
+            sound &= scores[k] < np.inf
+        return sound
     for i in range(len(logs)):
         row, best, sound = logs[i], variable(0), True
         for c in range(row.size):
             best, sound = (c if row[c] > row[best] else best), sound & (row[c] < np.inf)
-        if not sound or (kind != JOINT and row[best] == -np.inf):
+        if not sound or row[best] == -np.inf:
             return False
-        finish_row(row, best, kind, i, out, winners)
+        if kind == WINNER:  # a call would take longer than all the rest
+            winners[i] = best
+        else:
+            finish_row(row, best, kind, i, out, winners)
     return True

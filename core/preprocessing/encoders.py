@@ -149,13 +149,22 @@ class Encoder(Transformer):
         counted = own.size - (_has_gap(own) and not self._counts_gaps)
         return [*own[:counted][~rare[:counted]], *[INFREQUENT] * bool(rare.any())]
 
-    def _decoded(self, columns: list[list[Any]]) -> Array:
+    def _decoded(self, columns: list[tuple[list[Any], Indices]]) -> Array:
+        """Each column is its labels, and the place of each row's among them."""
         kinds = [own.dtype for own in self.categories_]
-        cells = np.array(columns, object).T
-        plain = all(kind.kind in "fiub" for kind in kinds) and all(
-            cell is not None and cell is not INFREQUENT for column in columns for cell in column
+        plain = all(kind.kind in "fiub" for kind in kinds) and not any(
+            (label is None or label is INFREQUENT) and (places == place).any()
+            for labels, places in columns
+            for place, label in enumerate(labels)
         )
-        return cells.astype(np.result_type(*kinds)) if plain else cells
+        kind = np.result_type(*kinds) if plain else object
+        cells = np.empty((len(columns), len(columns[0][1])), kind)
+        for own, (labels, places) in zip(cells, columns, strict=True):
+            usable = [
+                0 if plain and (label is None or label is INFREQUENT) else label for label in labels
+            ]
+            np.array(usable, kind).take(places, out=own, mode="clip")
+        return cells.T
 
     def _is_sound(self, sizes: Sizes) -> bool:
         pairs = zip(self.categories_, self._rare, strict=True)
@@ -185,12 +194,8 @@ class OneHotEncoder(Encoder):
             block = to_dense(matrix[:, start : start + kept.size])
             blank = labels[int(outputs.argmin())] if kept.size < outputs.size else None
             codes = kept[block.argmax(axis=1)] if kept.size else np.zeros(len(block), np.intp)
-            columns.append(
-                [
-                    labels[c] if held else blank
-                    for c, held in zip(codes, np.count_nonzero(block, axis=1), strict=True)
-                ]
-            )
+            held = np.count_nonzero(block, axis=1)
+            columns.append(([*labels, blank], np.where(held, codes, len(labels))))
             start += kept.size
         return self._decoded(columns)
 
@@ -294,23 +299,20 @@ class OrdinalEncoder(Encoder):
     def inverse_transform(self, X: Any) -> Array:
         """The categories; None for `unknown_value`."""
         columns = []
-        for j, codes in enumerate(to_dense(self._read_output(X)).T.tolist()):
-            labels: dict[Any, Any] = (
-                {str(float(self.unknown_value or 0)): None}
-                if self.unknown_value is not None
-                else {}
-            )
-            labels |= (
-                {str(float(self.encoded_missing_value)): np.nan}
-                if _has_gap(self.categories_[j])
-                else {}
-            )
-            labels |= {str(float(code)): label for code, label in enumerate(self._labels(j))}
-            if unknown := [code for code in codes if str(code) not in labels]:
-                raise InputError(
-                    f"{shown(unknown[0])} in {position(codes.index(unknown[0]), j)} is no code."
-                )
-            columns.append([labels[str(code)] for code in codes])
+        for j, codes in enumerate(np.ascontiguousarray(to_dense(self._read_output(X)).T)):
+            labels = self._labels(j)
+            places = np.fmin(np.fmax(codes, 0), len(labels) - 1).astype(np.intp)
+            if (odd := (places != codes) | (places < 0)).any():
+                gap = self.encoded_missing_value if _has_gap(self.categories_[j]) else None
+                for code, label in ((gap, np.nan), (self.unknown_value, None)):
+                    if code is not None:
+                        own = odd & (np.isnan(codes) if code != code else codes == code)
+                        places[own], odd = len(labels), odd & ~own
+                        labels.append(label)
+            if odd.any():
+                row = int(odd.argmax())
+                raise InputError(f"{shown(codes[row])} in {position(row, j)} is no code.")
+            columns.append((labels, places))
         return self._decoded(columns)
 
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:

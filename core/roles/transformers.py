@@ -13,7 +13,7 @@ from core.base.notices import notify
 from core.base.sklearn_protocol import configured_output
 from core.base.table import default_names
 from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix
-from core.numerics.columns import take_columns
+from core.numerics.columns import spread_columns, take_columns
 from core.numerics.finite import require_finite
 
 Container = Literal["default", "pandas", "polars"]
@@ -159,9 +159,7 @@ class Selector(Transformer):
         shape = (X.shape[0], self.n_features_in_)
         if not isinstance(X, np.ndarray):
             return type(X)((X.data.copy(), self._kept[X.indices], X.indptr.copy()), shape=shape)
-        wide = np.zeros(shape, X.dtype)
-        wide[:, self._kept] = X
-        return wide
+        return spread_columns(X, self._kept, shape[1])
 
     def _names_out(self, names: Array) -> Array:
         return names[self._kept]

@@ -14,6 +14,7 @@ from core.base.table import Table, columns_of, default_names
 from core.base.targets import Labels, Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.counts import class_sums
+from core.numerics.gaps import GappyGaussians
 from core.numerics.posteriors import JOINT, LOG_POSTERIOR, GivenScores
 from core.numerics.statistics import class_statistics, is_rounding
 from core.preprocessing.categories import Levels, tally
@@ -143,21 +144,18 @@ class MixedNB(Probabilistic):
         return GivenScores(len(self.classes_))
 
     @derived
+    def _densities(self) -> GappyGaussians:
+        with np.errstate(divide="ignore", over="ignore"):
+            return GappyGaussians(*self._gaussians[1:], np.log(self.class_prior_))
+
+    @derived
     def _finders(self) -> dict[int, Levels]:
         return {j: Levels(levels) for j, (levels, _) in self._categories.items()}
 
     def _answer(self, X: Matrix, kind: int) -> Array:
-        (places, means, spreads), known = self._gaussians, self._names_in()
+        known = self._names_in()
         names = default_names(X.shape[1]) if known is None else known
-        values = measurements(X, names, places, self._readings)[0]
-        counted, spreads = ~np.isnan(values) & (spreads[0] > 0), np.where(spreads, spreads, 1)
-        logs = np.empty((len(values), len(means)))
-        with np.errstate(over="ignore", divide="ignore"):
-            for c, (mean, spread) in enumerate(zip(means, spreads, strict=True)):
-                terms = np.minimum(((values - mean) / spread) ** 2, 1e300) / 2 + np.log(
-                    spread * (2 * np.pi) ** 0.5
-                )
-                logs[:, c] = np.log(self.class_prior_[c]) - terms.sum(axis=1, where=counted)
+        logs = self._densities(measurements(X, names, self._gaussians[0], self._readings)[0])
         columns = columns_of(X) if self._categories or self._words else ()
         for j, (_, table) in self._categories.items():
             logs += table[self._finders[j](columns[j])]

@@ -1,6 +1,7 @@
 """Decides how each column of a table is to be read, and reads later columns the same way."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -80,7 +81,8 @@ def measurements(
 ) -> tuple[Floats, dict[int, Array]]:
     """Those columns as a new matrix, with dates in days and NaN for gaps; and the
     dates themselves."""
-    dated = [j for j in places.tolist() if readings[j][0] == "date"]
+    roles = list(map(itemgetter(0), readings))
+    dated = [j for j in places.tolist() if roles[j] == "date"] if "date" in roles else []
     if not dated:
         return _numbers_in(X, places, names), {}
     columns = list(columns_of(X))
@@ -93,13 +95,16 @@ def measurements(
 def _numbers_in(X: Matrix, places: Any, names: Sequence[str]) -> Floats:
     if not len(places):
         return np.empty((X.shape[0], 0))
-    own = tuple(names[place] for place in places)
-    cells = Table(own, X.take(places).columns).to_matrix() if isinstance(X, Table) else X[:, places]
+    if isinstance(X, Table):
+        cells = Table(tuple(names[place] for place in places), X.take(places).columns).to_matrix()
+    else:
+        cells = X.astype(np.float64) if len(places) == X.shape[1] else X[:, places]
     matrix: Floats = np.asarray(cells, np.float64)
     if (infinite := np.isinf(matrix)).any():
-        row, j = divmod(int(infinite.argmax()), len(own))
+        row, j = divmod(int(infinite.argmax()), len(places))
         raise InputError(
-            f"An infinite value is in {position(row, own[j])}, where a finite number is needed."
+            f"An infinite value is in {position(row, names[places[j]])}, where a finite number is "
+            "needed."
         )
     return matrix
 

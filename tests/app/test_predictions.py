@@ -52,7 +52,7 @@ def insects(server):
 
 
 @pytest.mark.filterwarnings("ignore:The direction is unsure")
-@pytest.mark.parametrize("model", every_estimator(), ids=repr)
+@pytest.mark.parametrize("model", every_estimator())
 def test_every_estimator_answers_as_it_does_in_the_library(server, name, model):
     rows, y = data_for(model)
     weights = np.linspace(0.5, 2, len(y))

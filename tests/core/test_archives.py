@@ -49,7 +49,7 @@ def inputs_for(model):
     return [(X, y), (X.astype(np.float32), pair), *[(sp.csr_array(X), y)] * model.accepts.sparse]
 
 
-@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("model", MODELS)
 def test_it_comes_back_with_the_same_answers_and_parameters(model):
     assert repr(core.load(io.BytesIO(saved(core.clone(model))))) == repr(model)
     for X, y in inputs_for(model):
@@ -61,7 +61,7 @@ def test_it_comes_back_with_the_same_answers_and_parameters(model):
         )
 
 
-@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("model", MODELS)
 def test_a_tampered_archive_is_refused_or_is_a_model_that_stays_within_its_arrays(model):
     rng, refused = np.random.default_rng(len(repr(model))), 0
     X, y = inputs_for(model)[0]

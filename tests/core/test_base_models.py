@@ -51,7 +51,6 @@ def rows_of(kind, seed):
 @pytest.mark.parametrize(
     "model",
     [core.Lasso(0.003), core.ElasticNet(0.003), core.ElasticNet(0.01, l1_ratio=0), core.Ridge(0.5)],
-    ids=repr,
 )
 @pytest.mark.filterwarnings("error")
 def test_the_default_tolerance_reaches_the_optimum(model, kind, seed):
@@ -76,9 +75,7 @@ def test_a_lasso_out_of_sweeps_warns():
 
 
 @pytest.mark.parametrize(
-    "model",
-    [core.RandomForestClassifier(criterion="entropy"), core.RandomForestRegressor()],
-    ids=repr,
+    "model", [core.RandomForestClassifier(criterion="entropy"), core.RandomForestRegressor()]
 )
 def test_a_forest_on_sparse_columns_is_the_one_on_dense(model):
     rng = np.random.default_rng(0)

@@ -79,7 +79,6 @@ def test_an_unseen_category_is_left_out_with_a_warning():
         (LDA("lsqr", covariance_estimator=core.SVC()), 0, "cannot be a SVC"),
         (core.LogisticRegression(l1_ratio=0.5), 0, "l1_ratio must be 0 or 1"),
     ],
-    ids=repr,
 )
 def test_nonsense_is_refused(model, spoil, message):
     X, y = counts()
@@ -103,7 +102,7 @@ ONLINE = [
 
 
 @pytest.mark.filterwarnings("ignore:.*until partial_fit has had more")
-@pytest.mark.parametrize("model", ONLINE, ids=repr)
+@pytest.mark.parametrize("model", ONLINE)
 @pytest.mark.parametrize("size", [1, 7, 50])
 def test_weighted_batches_of_any_size_equal_one_fit(model, size):
     X, y = counts(90, 4) if hasattr(model, "force_alpha") else blobs(90, 4)
@@ -123,7 +122,7 @@ def test_weighted_batches_of_any_size_equal_one_fit(model, size):
 
 
 @pytest.mark.filterwarnings("ignore:.*until partial_fit has had more")
-@pytest.mark.parametrize("model", ONLINE, ids=repr)
+@pytest.mark.parametrize("model", ONLINE)
 def test_a_class_that_partial_fit_was_not_told_of_is_refused(model):
     X, y = counts()
     model = core.clone(model).partial_fit(X, y, [0, 1, 2])
@@ -167,16 +166,14 @@ def test_regularised_qda_is_the_gaussian_posterior_with_more_columns_than_rows(s
     )
 
 
-@pytest.mark.parametrize(
-    "model", [LDA(), LDA("lsqr"), LDA("eigen"), QDA(), QDA(solver="eigen")], ids=repr
-)
+@pytest.mark.parametrize("model", [LDA(), LDA("lsqr"), LDA("eigen"), QDA(), QDA(solver="eigen")])
 def test_each_column_may_have_a_unit_of_its_own(model):
     X, y = blobs()
     expected, scaled = model.fit(X, y).predict_proba(X), X * [1e-12, 1e-3, 1, 1e6, 1e12]
     np.testing.assert_allclose(model.fit(scaled, y).predict_proba(scaled), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("model", [LDA(tol=1e-9), QDA(tol=1e-9)], ids=repr)
+@pytest.mark.parametrize("model", [LDA(tol=1e-9), QDA(tol=1e-9)])
 def test_columns_that_nearly_repeat_lose_nothing_to_squaring(model):
     X, y = blobs(300)
     X = np.round(X * 1024) / 1024

@@ -19,7 +19,7 @@ MODELS = [
     core.LinearDiscriminantAnalysis("eigen", "auto", store_covariance=True),
     *(core.Nystroem(kernel, n_components=5, random_state=0) for kernel in KERNELS),
 ]
-each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
+each_model = pytest.mark.parametrize("model", MODELS)
 
 
 @pytest.fixture(params=["strict", "torch cpu", "torch cuda"])
@@ -88,7 +88,7 @@ def test_a_saved_model_needs_neither_the_device_nor_its_library(model, put):
     assert_same_answers(answers(pickle.loads(saved), X), answers(core.clone(model).fit(X, y), X))
 
 
-@pytest.mark.parametrize("model", [*MODELS[:2], core.Nystroem(gamma=0.3, random_state=0)], ids=repr)
+@pytest.mark.parametrize("model", [*MODELS[:2], core.Nystroem(gamma=0.3, random_state=0)])
 def test_offsets_and_far_rows_lose_nothing_there_either(model, put):
     X, y = blobs()
     X[:, 0] += 1.7e9
@@ -99,7 +99,7 @@ def test_offsets_and_far_rows_lose_nothing_there_either(model, put):
     np.testing.assert_allclose(to_host(found), expected, 1e-6, 1e-6)
 
 
-@pytest.mark.parametrize("model", MODELS[:2], ids=repr)
+@pytest.mark.parametrize("model", MODELS[:2])
 def test_batches_text_labels_and_scores(model, put):
     X, y = blobs()
     labels, model = np.array(["a", "b", "c"])[y], core.clone(model)

@@ -28,7 +28,7 @@ def model(request):
 def only(applies):
     """Run a test on the estimators that it applies to."""
     chosen = list(filter(applies, every_estimator()))
-    return pytest.mark.parametrize("model", chosen, ids=repr, indirect=True)
+    return pytest.mark.parametrize("model", chosen, indirect=True)
 
 
 SENSIBLE = [

@@ -159,7 +159,6 @@ def test_waves_lose_nothing_to_an_offset():
         core.Nystroem("chi2", n_components=3),
         core.KernelRidge(kernel="additive_chi2"),
     ],
-    ids=repr,
 )
 def test_a_negative_value_is_refused_by_row_and_column(model):
     X, y = shares(20, 4), np.arange(20)
@@ -260,7 +259,6 @@ def test_predictions_are_made_in_tiles():
         (core.KernelRidge(kernel="poly", gamma=1e3, degree=900), "overflow"),
         (core.AdditiveChi2Sampler(sample_steps=4), "sample_interval"),
     ],
-    ids=repr,
 )
 def test_nonsense_is_refused(model, message):
     with pytest.raises(ValueError, match=message):

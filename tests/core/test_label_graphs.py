@@ -35,9 +35,7 @@ def partly_labelled(rows, columns=3, labelled=12):
     return X, y
 
 
-@pytest.mark.parametrize(
-    "model", [*(cls() for cls in GRAPHS), core.LabelSpreading(alpha=0.99)], ids=repr
-)
+@pytest.mark.parametrize("model", [*(cls() for cls in GRAPHS), core.LabelSpreading(alpha=0.99)])
 @pytest.mark.parametrize(("kernel", "columns"), [("rbf", 3), ("knn", 2), ("knn", 6)])
 @pytest.mark.parametrize("rows", [90, 1700])
 def test_it_equals_its_closed_form(model, kernel, columns, rows):
@@ -144,7 +142,7 @@ SEMI_SUPERVISED = [
 ]
 
 
-@pytest.mark.parametrize("model", SEMI_SUPERVISED, ids=repr)
+@pytest.mark.parametrize("model", SEMI_SUPERVISED)
 def test_any_kind_of_gap_marks_a_row_without_a_label(model):
     X, y = partly_labelled(60)
     expected = model.fit(X, y).predict_proba(X)
@@ -161,7 +159,7 @@ def test_any_kind_of_gap_marks_a_row_without_a_label(model):
     assert model.classes_.tolist() == [-1, 0, 1]
 
 
-@pytest.mark.parametrize("model", SEMI_SUPERVISED, ids=repr)
+@pytest.mark.parametrize("model", SEMI_SUPERVISED)
 @pytest.mark.parametrize(
     ("y", "message"),
     [([-1] * 4, "No row has a label"), (np.array(["a", "b", -1, -1]), "text '-1'")],

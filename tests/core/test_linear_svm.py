@@ -176,7 +176,6 @@ def test_l1_min_c_is_where_the_first_weight_appears(fit_intercept, classes, cont
         (core.LinearSVR(dual=False), "dual=False"),
         (core.LinearSVC(class_weight={0: 0, 1: 0}), "two or more classes"),
     ],
-    ids=repr,
 )
 def test_nonsense_is_refused(model, message):
     with pytest.raises(ValueError, match=message):

@@ -91,7 +91,6 @@ def test_discrete_information_takes_weights_and_the_estimates_only_deletions():
         Sequential(LDA(), n_features_to_select=4),
         Sequential(core.KNeighborsClassifier(), n_features_to_select=4, direction="backward"),
     ],
-    ids=repr,
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_a_constant_column_never_wins(selector, seed):
@@ -141,7 +140,7 @@ SUMMARISED = [
 ]
 
 
-@pytest.mark.parametrize("model", SUMMARISED, ids=repr)
+@pytest.mark.parametrize("model", SUMMARISED)
 @pytest.mark.parametrize("awkward", [False, True])
 def test_a_summary_scores_every_subset_as_a_fit_would(model, awkward):
     X, y = blobs(150, 7, spread=2)
@@ -217,7 +216,6 @@ def test_a_column_that_cannot_be_fitted_is_passed_over():
         core.make_pipeline(core.Nystroem(random_state=0), core.LogisticRegression(C=100)),
         core.KNeighborsClassifier(),
     ],
-    ids=repr,
 )
 def test_permutation_finds_what_no_straight_line_would(model, container):
     X = np.random.default_rng(0).normal(size=(400, 8))
@@ -285,7 +283,6 @@ WIDE = [
         core.RFECV(core.Ridge(), step=0.4, min_features_to_select=2),
         Sequential(LDA(), n_features_to_select=2),
     ],
-    ids=repr,
 )
 def test_fifty_thousand_columns(selector):
     X, y = np.random.default_rng(0).normal(size=(200, 50_000)), np.arange(200) % 2
@@ -293,7 +290,7 @@ def test_fifty_thousand_columns(selector):
     assert selector.fit(X, y).get_support(indices=True).tolist() == [17, 40_000]
 
 
-@pytest.mark.parametrize("selector", [*WIDE, core.SelectKBest(core.chi2, k=2)], ids=repr)
+@pytest.mark.parametrize("selector", [*WIDE, core.SelectKBest(core.chi2, k=2)])
 def test_a_million_sparse_columns(selector):
     rng, y = np.random.default_rng(0), np.arange(2000) % 2
     words = rng.integers(0, 1_000_000, (2000, 20))
@@ -323,7 +320,6 @@ def test_a_million_sparse_columns(selector):
         (Sequential(LDA(), n_features_to_select=12), "between 1 and 11"),
         (Sequential(LDA(), tol=-0.1), "tol"),
     ],
-    ids=str,
 )
 def test_what_cannot_work_is_refused_by_name(selector, words):
     with pytest.raises(ValueError, match=words):

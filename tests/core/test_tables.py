@@ -133,7 +133,7 @@ def test_the_standard_encoding_is_what_the_single_steps_give():
     ]
 
 
-@pytest.mark.parametrize("model", [*map(core.TableEncoder, OUTPUTS), core.MixedNB()], ids=repr)
+@pytest.mark.parametrize("model", [*map(core.TableEncoder, OUTPUTS), core.MixedNB()])
 def test_weights_are_copies_and_the_container_does_not_matter(model):
     X, y = customers()
     X, copies = X.drop(columns="key"), np.random.default_rng(0).integers(0, 3, len(y))
@@ -239,7 +239,6 @@ CLASSIFIERS = [
         core.RFECV(core.LinearSVC(), step=5),
         core.make_pipeline(core.SelectKBest(core.chi2), core.SVC()),
     ],
-    ids=repr,
 )
 def test_every_classifier_learns_a_prepared_table(model):
     (X, y), later = customers(), customers(seed=1)
@@ -308,7 +307,6 @@ def test_few_rows_for_each_class_are_audited(rows, classes):
         core.make_pipeline(core.VarianceThreshold(), core.SVC()),
         core.make_pipeline(core.VarianceThreshold(0.01), core.SVC()),
     ],
-    ids=repr,
 )
 def test_a_composite_learns_a_prepared_table(model):
     assert core.prepare(model).fit(*customers()).score(*customers(seed=1)) > 0.75

@@ -84,7 +84,6 @@ def test_so_is_a_scorer_and_one_such_candidate_among_others():
         core.SelectMRMR(k=10),
         core.RFE(LDA(), n_features_to_select=20, step=0.3),
     ],
-    ids=repr,
 )
 def test_five_thousand_columns_of_noise_score_at_chance(selector):
     X, y = np.random.default_rng(0).normal(size=(200, 5000)), np.arange(200) % 2

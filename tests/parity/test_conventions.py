@@ -103,7 +103,6 @@ def test_parameters_and_defaults_are_those_of_the_namesake(name):
         for m in every_estimator()[: len(core.ESTIMATORS) - len(OF_TEXT)]
         if type(m).__name__ in NAMESAKES
     ],
-    ids=repr,
 )
 def test_the_namesakes_methods_and_attributes_exist(model):
     X, y = data_for(model)

@@ -121,7 +121,8 @@ def assert_converts(model, X):
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
-    "model", MODELS, ids=lambda model: " ".join(repr(model).split())[:60].partition(" at 0x")[0]
+    "model",
+    MODELS,
 )
 def test_numeric_models(model, classes):
     X, y = blobs(200, classes=classes)
@@ -171,7 +172,6 @@ def test_a_forest_sends_gaps_and_values_near_a_cut_the_same_way():
             handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2
         ),
     ],
-    ids=repr,
 )
 def test_a_pipeline_on_a_real_table(encoder):
     records, y = mixed_table()

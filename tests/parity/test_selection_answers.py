@@ -231,7 +231,6 @@ def test_their_models_splitters_and_scorers_work_inside_ours():
         core.Lasso(alpha=0.05, positive=True, fit_intercept=False, tol=1e-12, max_iter=100_000),
         core.ElasticNet(alpha=0.1, l1_ratio=0.2, tol=1e-12, max_iter=100_000),
     ],
-    ids=repr,
 )
 def test_linear_regressions(model, container, shape):
     rng = np.random.default_rng(1)

@@ -225,10 +225,13 @@ def _keep_rare(
 def _fill_panels(dense: Floats, norms: Floats, panels: Floats, padded_norms: Floats) -> None:
     lanes = panels.shape[2]
     for i in range(padded_norms.size):
-        real, panel, lane = i < norms.size, panels[i // lanes], i % lanes
-        padded_norms[i] = norms[i] if real else 0.0
-        for k in range(dense.shape[1]):
-            panel[k, lane] = dense[i, k] if real else 0.0
+        padded_norms[i] = norms[i] if i < norms.size else 0.0
+    # A stretch of a panel is finished while it is in the cache, however long the rows are.
+    for first in range(0, dense.shape[1], 256):
+        for i in range(padded_norms.size):
+            real, panel, lane = i < norms.size, panels[i // lanes], i % lanes
+            for k in range(first, min(first + 256, dense.shape[1])):
+                panel[np.uintp(k), lane] = dense[i, np.uintp(k)] if real else 0.0
 
 
 @compiled
