@@ -80,7 +80,7 @@ _VARIANTS = [
     lambda: core.RFE(core.SVC(tol=1e-10), importance_getter="permutation"),
     lambda: core.SelectFromModel(core.Lasso(alpha=0.02)),
     lambda: core.SequentialFeatureSelector(core.Ridge(), direction="backward", cv=2),
-    lambda: core.SelectKBest(core.chi2, k=2),
+    lambda: core.SelectKBest("chi2", k=2),
     lambda: core.StandardScaler(with_mean=False),
     lambda: core.IsotonicRegression(increasing="auto", out_of_bounds="clip"),
     lambda: core.make_pipeline(core.MinMaxScaler(), core.SelectKBest(k=1)),

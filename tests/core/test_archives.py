@@ -29,6 +29,7 @@ _PRECOMPUTED = [core.SVC, core.SVR, core.KernelRidge, core.Nystroem, core.LabelS
 MODELS = [
     *every_estimator(),
     *table_estimators(),
+    core.SelectKBest(core.f_regression, k=2),
     *(cls(kernel="precomputed") for cls in _PRECOMPUTED),
 ]
 
