@@ -8,7 +8,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
-from app.errors import InvalidRequest, TooLarge
+from app.errors import InvalidRequest
 from app.registry.versions import ALIAS, NAME
 from app.settings import Settings
 from app.tables.limits import require_json_within, require_within
@@ -50,9 +50,9 @@ def _require_simple(document: Any, settings: Settings) -> None:
         raise _too_deep(settings)
 
 
-def _too_deep(settings: Settings) -> TooLarge:
-    return TooLarge(
-        "The request has more levels of lists and objects than FITSERVE_MAX_NESTING, "
+def _too_deep(settings: Settings) -> InvalidRequest:
+    return InvalidRequest(
+        "The JSON has more levels of lists and objects than FITSERVE_MAX_NESTING, "
         f"{settings.max_nesting}."
     )
 

@@ -106,16 +106,19 @@ class Pool:
         self._vacancy = asyncio.Semaphore(len(self._slots))
 
     def warm_up(self) -> None:
-        """Have the first child compile or load all the numeric code, and the others the most used.
+        """Have each child load the most used numeric code, and the first compile the rest.
 
         It goes an estimator at a time, and stands aside for jobs.
         """
         first = itertools.product(warming.MOST_USED, self._slots)
-        with suppress(Unavailable):
-            for name, slot in (*first, *itertools.product(warming.OTHERS, self._slots[:1])):
+        rest = [] if warming.marker().exists() else warming.OTHERS
+        with suppress(Unavailable, OSError):
+            for name, slot in (*first, *itertools.product(rest, self._slots[:1])):
                 while len(self._idle) < len(self._slots):
                     time.sleep(_PROGRESS_SECONDS)
                 slot.schedule(warming.warm_up, name).exception()
+            warming.marker().parent.mkdir(exist_ok=True)
+            warming.marker().touch()
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[Slot]:

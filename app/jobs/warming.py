@@ -1,9 +1,13 @@
 """Has a child process compile its numeric code, or load it, before any job needs it."""
 
+import os
 import warnings
 from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_name
 
 import core
 from app.registry.loading import warm
@@ -17,6 +21,12 @@ OTHERS = [
     if name not in MOST_USED and all(p.default is not REQUIRED for p in parameters(cls))
 ]
 """The rest of the estimators that can be fitted as they come."""
+
+
+def marker() -> Path:
+    """A file beside the compiled code, which is there once all of that is, for this CPU."""
+    folder = os.environ.get("NUMBA_CACHE_DIR") or Path(core.__file__).with_name("__pycache__")
+    return Path(folder) / f"compiled-{version('fitserve')}-{version('numba')}-{get_host_cpu_name()}"
 
 
 def warm_up(name: str) -> None:

@@ -63,6 +63,7 @@ def press(page, name):
 
 def upload(page, server, file):
     page.goto(f"{server.base_url}/#/data")
+    page.reload()  # or the page that is being left could get the file
     page.get_by_label("Drop a file here").set_input_files(file)
 
 

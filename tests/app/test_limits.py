@@ -113,7 +113,9 @@ def test_under_a_limit_it_works_and_past_it_the_limit_is_named(
     small, setting, request_of, under, over
 ):
     path, request = request_of(over)
-    assert_problem(small.post(path, **request), 413, f"FITSERVE_{setting}")
+    assert_problem(
+        small.post(path, **request), 422 if "NESTING" in setting else 413, f"FITSERVE_{setting}"
+    )
     path, request = request_of(under)
     assert (reply := small.post(path, **request)).is_success, reply.text
 
