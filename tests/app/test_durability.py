@@ -16,6 +16,7 @@ from tests.server import Server, assert_problem, eventually, require, run, spec
 SMALL = {"X": [[0], [1], [8], [9]], "y": [0, 0, 1, 1]}
 
 
+@pytest.mark.once
 def test_kills_lose_no_acknowledged_write_and_leave_no_half_made_one(tmp_path):
     with Server(tmp_path, sweep_seconds=2) as server:
         assert kill_and_audit(server, kills=5).total() > 20
@@ -120,6 +121,7 @@ def test_a_backup_taken_under_writes_restores_whole(tmp_path):
         assert copy.fit("kept", spec("GaussianNB"), **SMALL)["version"] == 3
 
 
+@pytest.mark.once
 def test_a_backup_names_what_is_damaged_and_saves_the_rest(tmp_path):
     with Server(tmp_path / "live") as server:
         server.fit("lost", spec("GaussianNB"), **SMALL)

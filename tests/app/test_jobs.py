@@ -99,7 +99,10 @@ def test_inline_data_is_deleted_when_its_job_ends(server, name):
     assert_problem(server.post(f"{path}/cancel"), 409, "succeeded")
 
 
-@pytest.mark.parametrize(("send", "stop"), [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGTERM)])
+@pytest.mark.parametrize(
+    ("send", "stop"),
+    [pytest.param(os.kill, signal.SIGKILL, marks=pytest.mark.once), (os.killpg, signal.SIGTERM)],
+)
 def test_after_a_stop_in_the_middle_of_a_fit_the_job_finishes_as_one_version(tmp_path, send, stop):
     with Server(tmp_path) as server:
         X, y = blobs()
@@ -131,6 +134,7 @@ def test_a_waiting_call_gets_its_job_when_the_service_stops(tmp_path):
         assert (waiting.result().status_code, waiting.result().json()["id"]) == (202, job["id"])
 
 
+@pytest.mark.once
 def test_a_job_past_its_time_or_memory_fails_by_the_limits_name(tmp_path):
     with Server(tmp_path, job_seconds=12, job_memory_mb=1500) as server:
         job, _ = start_long_fit(server, "slow", C=1e6)
@@ -159,6 +163,7 @@ def test_a_separate_worker_runs_what_the_server_queues_and_expires_old_records(t
         assert server.ok("GET", "/v1/models/m")["version"] == 1
 
 
+@pytest.mark.once
 def test_a_small_fit_waits_neither_for_long_ones_nor_for_those_that_only_look_small(tmp_path):
     with Server(tmp_path, job_slots=1) as server:
         jobs = [start_long_fit(server, f"long-{n}", C=1e6)[0] for n in range(2)]
