@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -69,7 +70,7 @@ def _routes(services: Services) -> ASGIApp:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         exit_with_parent()
         _on_stop_signal(services.stopping.set)
-        gc.freeze()  # a full collection would otherwise walk every imported module's objects
+        _shorten_pauses()
         threading.Thread(
             target=services.models.watch, args=[services.stopping], daemon=True
         ).start()
@@ -87,6 +88,13 @@ def _routes(services: Services) -> ASGIApp:
     for kind in (RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, _pass_on)
     return api
+
+
+def _shorten_pauses() -> None:
+    """Keep the collector and other threads from holding up the event loop."""
+    gc.freeze()  # a full collection would otherwise walk every imported module's objects
+    gc.set_threshold(*gc.get_threshold()[:2], 100)  # it still walks every loaded model
+    sys.setswitchinterval(0.0005)  # the loop waits this long for the GIL after each system call
 
 
 def _on_stop_signal(notice: Callable[[], None]) -> None:
