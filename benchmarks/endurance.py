@@ -74,8 +74,10 @@ def soak() -> Iterator[str]:
             server.ok("POST", f"/v1/models/m{random.randrange(_MODELS)}/predict", content=many)
 
         def watch() -> None:
-            server.get("/metrics").raise_for_status()
-            memory.append(psutil.Process(server.process.pid).memory_info().rss / 2**20)
+            lines = server.get("/metrics").raise_for_status().text.splitlines()
+            samples = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+            size = psutil.Process(server.process.pid).memory_info().rss / 2**20
+            memory.append((size, float(samples["fitserve_cache_models"]), len(samples)))
 
         def repeat(title: str, action: Callable[[], None], pause: float) -> None:
             while time.monotonic() < deadline:
@@ -106,8 +108,13 @@ def soak() -> Iterator[str]:
     yield row(*["---"] * 3)
     yield row("one-row predictions a second", f"{load.per_second:,.0f}", "")
     yield row("their p99", duration(load.p99), verdict("20 ms", load.p99 < 0.02))
-    sizes = (f"{memory[len(memory) * tenth // 10 - 1]:.0f}" for tenth in (2, 4, 6, 8, 10))
-    yield row("MB of the API process, at each fifth of the time", ", ".join(sizes), "flat")
+    fifths = [memory[len(memory) * fifth // 5 - 1] for fifth in range(1, 6)]
+    sizes, cached, series = (
+        "; ".join(f"{value:,.0f}" for value in each) for each in zip(*fifths, strict=True)
+    )
+    yield row("MB of the API process, at each fifth of the time", sizes, "flat")
+    yield row("versions in its cache, at those times", cached, "")
+    yield row("series in its metrics, at those times", series, "")
     yield from (row(title, f"{count:,}", "") for title, count in sorted(done.items()))
 
 
