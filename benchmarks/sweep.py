@@ -1,24 +1,21 @@
 """Every method of every declared estimator beside scikit-learn's, on each shape of table."""
 
-import inspect
 import multiprocessing
 import statistics
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import core
 from app.registry.loading import SERVED
+from benchmarks.declared import made, median_seconds, peer_classes
 from benchmarks.report import PAGE, duration, row
 from benchmarks.shapes import SHAPES, suited
 
 _SCALES, _GROW_SECONDS = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1), 0.04
-_STAND_INS = {"MixedNB": "GaussianNB", "TableEncoder": "StandardScaler"}
-"""What does the same on numbers, for an estimator that scikit-learn lacks."""
 
 
 class Timing(NamedTuple):
@@ -36,59 +33,17 @@ class Result(NamedTuple):
     theirs: float
 
 
-def _made(name: str, find: Callable[[str], Any]) -> Any:
-    """With its defaults, and the plainest value for each parameter that has none."""
-    inner = (
-        "GaussianNB"
-        if name in ("SelfTrainingClassifier", "SequentialFeatureSelector")
-        else "LogisticRegression"
-    )
-    usual = {
-        "estimator": find(inner)(),
-        "steps": [("scale", find("StandardScaler")()), ("model", find("LinearSVC")())],
-        "transformers": [
-            ("first", find("StandardScaler")(), [0, 1]),
-            ("rest", find("MinMaxScaler")(), slice(2, None)),
-        ],
-        "param_grid": {"C": [0.1, 1]},
-    }
-    signature = inspect.signature(core.ESTIMATORS[name]).parameters.values()
-    needed = [
-        own.name
-        for own in signature
-        if own.default is own.empty or (own.name == "estimator" and "Self" in name)
-    ]
-    return find(name)(**{own: usual[own] for own in needed})
-
-
-@cache
-def _peers() -> dict[str, Any]:
-    from sklearn.utils import all_estimators
-
-    found = dict(all_estimators())
-    return found | {name: found[other] for name, other in _STAND_INS.items()}
-
-
-def _seconds(call: Callable[[], Any], warm: bool) -> float:
-    times: list[float] = []
-    while sum(times[warm:]) < 0.012 or len(times) < 1 + warm + 2 * (sum(times[warm:]) < 0.05):
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times[warm:])
-
-
 def _time(name: str, shape: str, peer: Timing | None, ours: bool) -> Timing | None:
     """The peer goes first, and its table grows for as long as its fit is quick."""
-    declared = _made(name, core.ESTIMATORS.__getitem__)
-    model, found = declared if ours else _made(name, _peers().__getitem__), None
+    declared = made(name, core.ESTIMATORS.__getitem__)
+    model, found = declared if ours else made(name, peer_classes().__getitem__), None
     for scale in [peer.scale] if peer else _SCALES[-1:] if shape == "tiny" else _SCALES:
         if (data := suited(declared, *SHAPES[shape](scale))) is None:
             return None
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
-                seconds = _seconds(partial(model.fit, *data), ours)
+                seconds = median_seconds(partial(model.fit, *data), ours)
             except (ValueError, TypeError):  # as QDA refuses more columns than rows
                 found = None
                 continue
@@ -110,9 +65,9 @@ def _time(name: str, shape: str, peer: Timing | None, ours: bool) -> Timing | No
                 continue
             with warnings.catch_warnings(action="ignore"), suppress(*[Exception] * (not ours)):
                 given = model.transform(X) if method == "inverse_transform" else X
-                found.seconds[method] = _seconds(partial(getattr(model, method), given), ours)
+                found.seconds[method] = median_seconds(partial(getattr(model, method), given), ours)
                 if method in ("predict", "transform"):
-                    found.seconds[f"{method}, one row"] = _seconds(
+                    found.seconds[f"{method}, one row"] = median_seconds(
                         partial(getattr(model, method), X[:1]), ours
                     )
     return found
@@ -122,7 +77,7 @@ def _time_all(
     peers: dict[tuple[str, str], Timing | None], ours: bool
 ) -> dict[tuple[str, str], Timing | None]:
     def one(name: str, shape: str) -> Timing | None:
-        has_peer = name in _peers() if not ours else peers[name, shape] is not None
+        has_peer = name in peer_classes() if not ours else peers[name, shape] is not None
         return (
             _time(name, shape, peers[name, shape], ours)
             if has_peer or (ours and shape == "tall")
