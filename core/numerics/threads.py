@@ -47,11 +47,13 @@ def map_parts(work: Callable[[int], T], count: int) -> list[T]:
     helpers = [_pool().submit(drain) for _ in range(min(count, thread_count()) - 1)]
     try:
         drain()
+        return results
     finally:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
-    return results
+        # A cancelled helper stays queued while the pool is busy, and would keep their arrays alive.
+        work, results = None, []  # type: ignore[assignment]
 
 
 def map_ranges(

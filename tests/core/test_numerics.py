@@ -1,5 +1,7 @@
 """The shared routines, against exact or plain arithmetic."""
 
+import threading
+import weakref
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +11,7 @@ import scipy.sparse as sp
 from core.numerics.kernels.expansion import KernelExpansion
 from core.numerics.kernels.tiles import RBF, Kernel
 from core.numerics.statistics import class_statistics
-from core.numerics.threads import map_parts, map_ranges
+from core.numerics.threads import _pool, map_parts, map_ranges, thread_count
 
 
 def test_the_exponential_is_good_to_double_precision():
@@ -67,3 +69,16 @@ def test_nested_work_finishes_and_errors_reach_the_caller():
     assert map_parts(lambda i: sum(map_parts(lambda j: i * j, 4)), 5) == [0, 6, 12, 18, 24]
     with pytest.raises(ZeroDivisionError):
         map_parts(lambda i: 1 / (i - 7), 20)
+
+
+def test_finished_work_holds_no_memory_while_the_pool_is_busy():
+    free = threading.Event()
+    for _ in range(thread_count()):
+        _pool().submit(free.wait)
+    try:
+        rows = np.ones(10)
+        kept = [weakref.ref(own) for own in (rows, *map_parts(rows.__mul__, 4))]
+        del rows
+        assert [own() for own in kept] == [None] * 5
+    finally:
+        free.set()
