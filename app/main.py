@@ -4,7 +4,6 @@ import asyncio
 import gc
 import signal
 import sys
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, NoReturn
@@ -71,9 +70,7 @@ def _routes(services: Services) -> ASGIApp:
         exit_with_parent()
         _on_stop_signal(services.stopping.set)
         _shorten_pauses()
-        threading.Thread(
-            target=services.models.watch, args=[services.stopping], daemon=True
-        ).start()
+        services.cache.follow_changes(services.stopping)
         if services.worker:
             services.worker.start()
         yield

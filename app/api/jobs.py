@@ -199,10 +199,9 @@ async def _outcome(services: Services, job: JobRecord, wait: float, status: int)
 
 
 def _notice(services: Services, job: JobRecord) -> JobRecord:
-    if (
-        job.status == "succeeded" and job.model
-    ):  # perhaps elsewhere; the caller will ask for it next
-        services.models.changed(job.model)
+    """A job may have ended in another process, and its caller will ask for the model next."""
+    if job.status == "succeeded" and job.model:
+        services.models.on_change(job.model)
     return job
 
 

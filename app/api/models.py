@@ -117,19 +117,18 @@ def delete_alias(name: ModelName, alias: AliasName, services: ServicesDep) -> No
 
 
 @router.delete("/models/{ref}", status_code=204)
-async def delete_model(
+def delete_model(
     ref: Annotated[str, Path(description="`name` for every version, or `name@3` for one.")],
     services: ServicesDep,
 ) -> None:
     """Delete a model, or one version of it."""
-    await asyncio.to_thread(services.models.delete, Ref.parse(ref))
-    services.cache.forget(Ref.parse(ref))
+    services.models.delete(Ref.parse(ref))
 
 
 @router.delete("/models/{name}/versions/{version}", status_code=204)
-async def delete_version(name: ModelName, version: int, services: ServicesDep) -> None:
+def delete_version(name: ModelName, version: int, services: ServicesDep) -> None:
     """Delete one version."""
-    await delete_model(f"{name}@{version}", services)
+    delete_model(f"{name}@{version}", services)
 
 
 def _attribute(estimator: core.Estimator, name: str, settings: Settings) -> Response:

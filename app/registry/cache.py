@@ -1,10 +1,12 @@
 """Loaded models, so that a prediction touches neither the database nor the store."""
 
 import asyncio
+import threading
 from collections import OrderedDict, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from app import metrics
 from app.errors import NotFound, Unavailable
@@ -14,16 +16,22 @@ from app.registry.store import Store
 from app.registry.versions import Ref
 
 
+class _Epoch:
+    """The time between two changes to a name. Any thread may end it."""
+
+    is_over = False
+
+
 class _Resolved(NamedTuple):
     key: Ref
-    epoch: object
+    epoch: _Epoch
 
 
 class ModelCache:
     """Holds the most recently used models. It belongs to the event loop.
 
-    A reference is trusted until its name's epoch changes, so loaded models go on answering while
-    the database is down.
+    A reference is trusted until its name changes, so loaded models go on answering while the
+    database is down.
     """
 
     def __init__(self, models: Models, store: Store, capacity: float) -> None:
@@ -32,19 +40,32 @@ class ModelCache:
         self._bytes = 0
         self._resolved: dict[str, _Resolved] = {}
         self._of_name: defaultdict[str, set[str]] = defaultdict(set)
-        self._lookups: dict[tuple[str, object], asyncio.Task[Loaded]] = {}
+        self._lookups: dict[tuple[str, _Epoch], asyncio.Task[Loaded]] = {}
+        # Weak, so that a name is remembered only while a reference or a lookup depends on it.
+        self._epochs: WeakValueDictionary[str, _Epoch] = WeakValueDictionary()
         # Threads of its own, so that a prediction never waits behind uploads and submissions.
         self._threads = ThreadPoolExecutor(4, thread_name_prefix="load")
+
+    def follow_changes(self, stopping: threading.Event) -> None:
+        """Begin to learn of changes to names, in this process and others, until told to stop."""
+        loop = asyncio.get_running_loop()
+
+        def end_epoch(name: str) -> None:
+            if epoch := self._epochs.get(name):
+                epoch.is_over = True
+            with suppress(RuntimeError):  # the event loop has closed
+                loop.call_soon_threadsafe(self._recheck, name)
+
+        self._models.on_change = end_epoch
+        threading.Thread(target=self._models.watch, args=[stopping], daemon=True).start()
 
     async def get(self, ref: str) -> Loaded:
         """The model that a reference stands for."""
         known = self._resolved.get(ref)
-        if known and known.epoch is self._models.epochs.get(known.key.name):
+        if known and not known.epoch.is_over:
             self._loaded.move_to_end(known.key)
             return self._loaded[known.key]
-        loop = asyncio.get_running_loop()
-        self._models.on_change = lambda name: loop.call_soon_threadsafe(self._recheck, name)
-        key = (ref, self._models.epochs.get(Ref.parse(ref).name))
+        key = (ref, self._epoch(Ref.parse(ref).name))
         if key not in self._lookups:  # one serves all the requests that wait for it
 
             def done(task: asyncio.Task[Loaded]) -> None:
@@ -56,15 +77,17 @@ class ModelCache:
             self._lookups[key].add_done_callback(done)
         return await asyncio.shield(self._lookups[key])
 
-    def forget(self, ref: Ref) -> None:
-        """Let go of what was deleted."""
-        for key in [key for key in self._loaded if key.name == ref.name]:
-            if ref.version in (None, key.version):
-                self._evict(key)
+    def _epoch(self, name: str) -> _Epoch:
+        if (epoch := self._epochs.get(name)) is None or epoch.is_over:
+            epoch = self._epochs[name] = _Epoch()
+        return epoch
 
     def _recheck(self, name: str) -> None:
-        """Resolve a changed name's references again now, while the database is known to be up."""
-        epoch, texts = self._models.epochs.get(name), list(self._of_name.get(name, ()))
+        """Resolve a changed name's references again now, while the database is known to be up, and
+        let go of the versions that they have left."""
+        if not (texts := list(self._of_name.get(name, ()))):
+            return
+        epoch = self._epoch(name)
 
         def numbers() -> dict[str, int | None]:
             with suppress(Unavailable):
@@ -73,18 +96,15 @@ class ModelCache:
 
         def settle(found: asyncio.Future[dict[str, int | None]]) -> None:
             for text, number in found.result().items():
-                if (known := self._resolved.get(text)) and epoch is self._models.epochs.get(name):
+                if (known := self._resolved.get(text)) and not epoch.is_over:
                     if known.key.version == number:
                         self._resolved[text] = known._replace(epoch=epoch)
                     else:
                         self._unresolve(text)
 
-        if texts:
-            asyncio.get_running_loop().run_in_executor(self._threads, numbers).add_done_callback(
-                settle
-            )
+        asyncio.get_running_loop().run_in_executor(self._threads, numbers).add_done_callback(settle)
 
-    async def _fetch(self, text: str, epoch: object) -> Loaded:
+    async def _fetch(self, text: str, epoch: _Epoch) -> Loaded:
         ref, run = Ref.parse(text), asyncio.get_running_loop().run_in_executor
         key = Ref(ref.name, await run(self._threads, self._models.number, ref))
         if (loaded := self._loaded.get(key)) is None:
@@ -93,6 +113,8 @@ class ModelCache:
         self._unresolve(text, keeping=key)
         self._resolved[text] = _Resolved(key, epoch)
         self._of_name[key.name].add(text)
+        if epoch.is_over:  # the name changed while this was loading
+            self._recheck(key.name)
         return loaded
 
     def _load(self, key: Ref) -> Loaded:

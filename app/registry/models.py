@@ -34,19 +34,12 @@ class Models:
 
     def __init__(self, database: Database, objects: Objects) -> None:
         self._database, self._objects = database, objects
-        self.epochs: dict[str, object] = {}
-        """A name's is replaced whenever this process learns that it may mean another version."""
-        self.on_change: Callable[[str], object] = lambda name: None
+        self.on_change: Callable[[str], None] = lambda name: None
+        """Called, on any thread, when this process learns that a name may mean another version."""
         self._own: deque[int] = deque(maxlen=100)
         """The last revisions that this process made, and so knows of."""
         with database.reading() as connection:
             self._seen = connection.scalar(_LATEST) or 0
-
-    def changed(self, name: str) -> None:
-        """Make this process resolve a name's references afresh."""
-        self.epochs[name] = object()
-        with suppress(RuntimeError):  # the event loop has closed
-            self.on_change(name)
 
     @contextmanager
     def changing(self, name: str | None) -> Iterator[sa.Connection]:
@@ -57,7 +50,7 @@ class Models:
                 revision = (connection.scalar(_LATEST) or 0) + 1
                 connection.execute(models.update().filter_by(name=name).values(revision=revision))
         if name:
-            self.changed(name)
+            self.on_change(name)
             self._own.append(revision)
 
     def watch(self, stopping: threading.Event) -> None:
@@ -67,7 +60,7 @@ class Models:
             with suppress(Unavailable), self._database.reading() as connection:
                 for name, revision in connection.execute(news).all():
                     if revision not in self._own.copy():
-                        self.changed(name)
+                        self.on_change(name)
                     self._seen = max(self._seen, revision)
 
     def publish(self, connection: sa.Connection, name: str, draft: Draft) -> Version:
@@ -163,9 +156,9 @@ class Models:
                 f"Delete the alias at /v1/models/{ref.name}/aliases/{ref.alias}, "
                 "or its version by number."
             )
-        which: dict[str, Any] = {"model": ref.name} | (
-            {"version": ref.version} if ref.version else {}
-        )
+        which: dict[str, Any] = {"model": ref.name}
+        if ref.version:
+            which["version"] = ref.version
         self._objects.require_store()
         with self.changing(ref.name) as connection:
             fitting = sa.select(jobs.c.id).where(UNFINISHED, jobs.c.model == ref.name)

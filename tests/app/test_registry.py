@@ -105,7 +105,7 @@ def test_the_catalogue_lists_every_estimator_with_typed_parameters(server):
 
 def test_the_committed_spec_is_the_one_served(server):
     committed = json.loads((ROOT / "openapi" / "openapi.json").read_text())
-    assert committed == document() == server.ok("GET", "/openapi.json"), "run `make openapi`"
+    assert committed == document() == server.ok("GET", "/openapi.json"), "run `make generated`"
 
 
 def test_the_migrations_make_the_declared_tables(tmp_path):
