@@ -20,11 +20,22 @@ def _shown(lines: Iterator[str]) -> list[str]:
 
 def main(arguments: list[str]) -> None:
     # Late, because each trial's process imports this module.
-    from benchmarks import cluster, endurance, interfaces, real, service, sweep
+    from benchmarks import (
+        cluster,
+        endurance,
+        first,
+        interfaces,
+        real,
+        routes,
+        scaling,
+        service,
+        sweep,
+    )
 
     sections = {"service": service.tables, "million": service.million_rows, "tables": real.tables}
     sections |= {"kills": endurance.kills, "soak": endurance.soak, "growth": endurance.growth}
     sections |= {"cluster": cluster.table, "interfaces": interfaces.table, "sweep": sweep.table}
+    sections |= {"routes": routes.table, "first": first.tables, "scaling": scaling.table}
     sections |= {name: partial(library.table, cases) for name, cases in FAMILIES.items()}
     if not sections.keys() >= set(arguments):
         cases = (case for family in FAMILIES.values() for case in family)

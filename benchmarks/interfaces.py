@@ -17,6 +17,7 @@ from app.tables.replies import CSV, JSON, to_table
 from benchmarks.data import classes
 from benchmarks.load import guarded_server, settle, timed, wrk
 from benchmarks.report import duration, row, verdict
+from benchmarks.wire import as_tensor
 from tests.server import Server, eventually, free_port, run
 
 _MLSERVER = Path(sys.prefix) / "mlserver/bin/mlserver"
@@ -25,6 +26,11 @@ _SCRIPT = (
     "pd.DataFrame({'predictions': joblib.load(model).predict(pd.read_csv(rows))}).to_csv(out, "
     "index=False)"
 )
+
+
+def script(model: Path, rows: Path, out: Path) -> list[Any]:
+    """The command that predicts a file with a saved scikit-learn model."""
+    return [sys.executable, "-Wignore", "-c", _SCRIPT, model, rows, out]
 
 
 def table() -> Iterator[str]:
@@ -61,20 +67,13 @@ def table() -> Iterator[str]:
                 to_table({name: own.to_numpy() for name, own in frame[:size].items()}, CSV)
             )
             for name in ("SVC", "LogisticRegression"):
-                script = [
-                    sys.executable,
-                    "-c",
-                    _SCRIPT,
-                    folder / f"{name}.joblib",
-                    file,
-                    folder / "theirs.csv",
-                ]
+                peer = script(folder / f"{name}.joblib", file, folder / "theirs.csv")
                 ours = statistics.median(
                     timed(command, "predict", name, file, "-o", folder / "ours.csv")
                     for _ in range(3)
                 )
                 theirs = statistics.median(
-                    timed(subprocess.check_call, script)
+                    timed(subprocess.check_call, peer)
                     for _ in range(1 if name == "SVC" and size > 1000 else 3)
                 )
                 if not pd.read_csv(folder / "ours.csv").equals(pd.read_csv(folder / "theirs.csv")):
@@ -93,21 +92,7 @@ def table() -> Iterator[str]:
 
 def _infer(server: Server, X: Any) -> Iterator[str]:
     own = f"{server.base_url}/v2/models/plain/infer"
-    bodies = {
-        rows: json.dumps(
-            {
-                "inputs": [
-                    {
-                        "name": "X",
-                        "shape": [rows, 20],
-                        "datatype": "FP64",
-                        "data": X[:rows].ravel().tolist(),
-                    }
-                ]
-            }
-        ).encode()
-        for rows in (1, 1000)
-    }
+    bodies = {rows: as_tensor(X[:rows]) for rows in (1, 1000)}
 
     def rate(url: str, rows: int) -> float:
         return statistics.median(

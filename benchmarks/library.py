@@ -31,7 +31,7 @@ def _compare(case: Case) -> Iterator[str]:
     ours, peers = _isolated(case, OURS), {name: _isolated(case, name) for name in libraries}
     reference = peers[libraries[0]]
     if reference.converged or not ours.converged:
-        _require_agreement(case, ours, reference)
+        require_agreement(case.title, ours.answer, reference.answer)
     title = case.title + " (the peer does not converge)" * (not reference.converged)
     memory = f"{ours.peak_mb:.0f} ({min(peer.peak_mb for peer in peers.values()):.0f})"
     for method, goal in case.goals.items():
@@ -50,21 +50,21 @@ def _isolated(case: Case, library: str) -> Measure:
         return pool.submit(measure, case, library).result()
 
 
-def _require_agreement(case: Case, ours: Measure, theirs: Measure) -> None:
+def require_agreement(title: str, ours: np.ndarray, theirs: np.ndarray) -> None:
     """Two iterative solvers at one tolerance differ by about that much, and on a few rows more."""
-    if "Forest" in case.title:  # whose draws differ
-        agrees = np.corrcoef(ours.answer, theirs.answer)[0, 1] > 0.7
+    if "Forest" in title:  # whose draws differ
+        agrees = np.corrcoef(ours, theirs)[0, 1] > 0.7
     else:
-        agrees = _are_close(case, ours.answer, theirs.answer)
+        agrees = _are_close(title, ours, theirs)
     if not agrees:
-        raise SystemExit(f"{case.title}: the answers do not agree with the peer's.")
+        raise SystemExit(f"{title}: the answers do not agree with the peer's.")
 
 
-def _are_close(case: Case, ours: np.ndarray, theirs: np.ndarray) -> bool:
+def _are_close(title: str, ours: np.ndarray, theirs: np.ndarray) -> bool:
     names = (
         "SV|Pipeline|Calibrated|Label|Logistic|Neighbors|SelfTraining|Lasso|Elastic|`Ridge`, sparse"
     )
-    iterative = re.search(names, case.title)
+    iterative = re.search(names, title)
     slack = 1e-2 if iterative else 1e-4 if ours.dtype == np.float32 else 1e-6
     return np.isclose(ours, theirs, slack, slack, equal_nan=True).mean() >= (
         0.99 if iterative else 1

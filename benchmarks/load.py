@@ -22,11 +22,13 @@ class Load(NamedTuple):
 
 
 @contextmanager
-def peer_server(module: str, model: Path) -> Iterator[str]:
+def peer_server(
+    module: str, model: Path, path: str = "/predict", python: Path | str = sys.executable
+) -> Iterator[str]:
     port = free_port()
-    url = f"http://127.0.0.1:{port}/predict"
+    url = f"http://127.0.0.1:{port}{path}"
     command = [
-        sys.executable,
+        python,
         "-m",
         "uvicorn",
         f"benchmarks.{module}:app",

@@ -12,7 +12,7 @@ import joblib
 from app.tables.replies import CSV, JSON, to_table
 from benchmarks.data import REAL_DATA, classes
 from benchmarks.load import peer_server, settle, timed, wrk
-from benchmarks.report import duration, peak_megabytes, row, verdict
+from benchmarks.report import duration, heading, peak_megabytes, row, verdict
 from benchmarks.tables import ADULT, MESSAGES, TABLES, TITANIC, RealTable, baseline_score
 from tests.server import Server, spec
 
@@ -27,12 +27,8 @@ def tables() -> Iterator[str]:
             yield ""
 
 
-def _heading(*names: str) -> list[str]:
-    return [row(*names), row(*["---"] * len(names))]
-
-
 def _scores(server: Server) -> Iterator[str]:
-    yield from _heading("table", "estimator", "score", "with `prepare`", "scikit-learn pipeline")
+    yield from heading("table", "estimator", "score", "with `prepare`", "scikit-learn pipeline")
     for table in TABLES:
         data = {
             "dataset": server.upload((REAL_DATA / table.file).read_bytes())["id"],
@@ -51,7 +47,7 @@ def _scores(server: Server) -> Iterator[str]:
 
 def _preparing(server: Server) -> Iterator[str]:
     settle(server)
-    yield from _heading(
+    yield from heading(
         "upload and prepare",
         "MB",
         "upload",
@@ -95,7 +91,7 @@ def _repeated(table: RealTable, times: int) -> bytes:
 
 
 def _records(server: Server) -> Iterator[str]:
-    yield from _heading(
+    yield from heading(
         "one raw record", "fitserve, requests/s", "FastAPI and the pipeline", "speed-up", "goal"
     )
     for table in (TITANIC, ADULT, MESSAGES):
@@ -123,7 +119,7 @@ def _gigabyte(server: Server) -> Iterator[str]:
     server.stop()
     server.start()
     settle(server)
-    yield from _heading("upload", "time", "peak MB of the API process", "goal")
+    yield from heading("upload", "time", "peak MB of the API process", "goal")
     part = _repeated(ADULT, 1)
     seconds = timed(server.upload, (part for _ in range(2**30 // len(part) + 1)))
     peak = peak_megabytes(server.process.pid)

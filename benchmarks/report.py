@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections.abc import Iterable
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -13,6 +14,14 @@ _PACKAGES = ("numba", "numpy", "onnxruntime", "scikit-learn", "scikit-learn-inte
 
 def row(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
+
+
+def heading(*names: str) -> list[str]:
+    return [row(*names), row(*["---"] * len(names))]
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
 
 
 def duration(seconds: float) -> str:

@@ -11,15 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import httpx
 import numpy as np
 import psutil
-import pyarrow as pa
 
 from app.tables.replies import ARROW, CSV, JSON, to_table
 from benchmarks.data import classes
 from benchmarks.load import guarded_server, peer_server, settle, timed, wrk
 from benchmarks.report import duration, peak_megabytes, row, verdict
+from benchmarks.wire import answer, as_table, asking
 from tests.server import Server, eventually, pipeline, spec
 
 _ROUNDS = 3
@@ -46,7 +45,7 @@ def tables() -> Iterator[str]:
 def _throughput(server: Server, peer: str, X: Any) -> Iterator[str]:
     own = f"{server.base_url}{_PATH}"
     one, many = (json.dumps({"X": X[:rows].tolist()}).encode() for rows in (1, 1000))
-    arrow = to_table({f"x{j}": column for j, column in enumerate(X[:1000].T)}, ARROW)
+    arrow = as_table(X[:1000], ARROW)
     yield row("predict", "fitserve, requests/s", "FastAPI and ONNX Runtime", "speed-up", "goal")
     yield row(*["---"] * 5)
     for title, body, media_type, peer_body, goal in (
@@ -143,11 +142,5 @@ def _peer(folder: Path, X: Any, y: Any) -> Iterator[str]:
 
 
 def _labels(url: str, body: bytes, media_type: str) -> Any:
-    headers = {
-        "content-type": media_type,
-        "accept": media_type,
-        "authorization": "Bearer asking-key",
-    }
-    reply = httpx.post(url, content=body, headers=headers, trust_env=False).raise_for_status()
-    document = reply.json() if media_type == JSON else pa.ipc.open_stream(reply.content).read_all()
-    return np.asarray(document["predictions"])
+    with asking(url, body, media_type) as ask:
+        return answer(ask(), media_type)

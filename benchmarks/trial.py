@@ -58,9 +58,7 @@ def measure(case: Case, library: str) -> Measure:
         model, seconds = _make(library, case), {}
         if not any(method.startswith("fit") for method in case.goals):
             model.fit(X, y)
-        usual = next(
-            name for name in ("predict", "transform", "mahalanobis") if hasattr(model, name)
-        )
+        usual = usual_method(model)
         for method in case.goals:
             if method.startswith("fit"):
                 call = partial(getattr(model, method), X, y)
@@ -75,11 +73,19 @@ def measure(case: Case, library: str) -> Measure:
         answer = model.get_support()
     else:
         answer = getattr(model, compared)(X[: 200 if usual == "transform" else 2000])
-    converged = not any("Convergence" in warning.category.__name__ for warning in caught)
+    converged = has_converged(caught)
     answer = answer.toarray()[:20] if hasattr(answer, "toarray") else np.asarray(answer)
     if case.subject.startswith("Label"):  # a peer's row that no label reached has no answer
         converged &= bool(model.label_distributions_.any(axis=1).all())
     return Measure(seconds, peak_megabytes(), answer, converged)
+
+
+def usual_method(model: Any) -> str:
+    return next(name for name in ("predict", "transform", "mahalanobis") if hasattr(model, name))
+
+
+def has_converged(caught: list[warnings.WarningMessage]) -> bool:
+    return not any("Convergence" in warning.category.__name__ for warning in caught)
 
 
 def _find(library: str, name: str) -> Any:
