@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Literal
 
-import sqlalchemy as sa
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
@@ -11,7 +10,6 @@ from app.api.routing import new_router
 from app.api.services import ServicesDep
 from app.errors import Unavailable
 from app.metrics import exposition
-from app.registry.schema import models
 
 router = new_router("health", "")
 
@@ -31,20 +29,14 @@ async def live() -> Health:
 @router.get("/health/ready")
 def ready(services: ServicesDep) -> Health:
     """Whether the database, the store and this process's job worker are all working."""
-    if services.stopping.is_set():
-        raise Unavailable("The process is stopping.")
-    with services.database.reading() as connection:
-        connection.execute(sa.select(models).limit(1))
-    services.store.check()
-    if services.worker:
-        services.worker.check()
+    services.check()
     return Health()
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(services: ServicesDep) -> PlainTextResponse:
-    """Counts and timings, as Prometheus reads them. The queue is left out if the
-    database is down."""
+    """Counts and timings, as Prometheus reads them. The queue is left out if the database is
+    down."""
     unfinished = {}
     with suppress(Unavailable):
         unfinished = services.jobs.depth()

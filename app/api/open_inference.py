@@ -10,7 +10,6 @@ from fastapi import Path
 from pydantic import BaseModel, Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from app.api import health
 from app.api.answering import Reply
 from app.api.calls import Call
 from app.api.inference import Question, require_method
@@ -181,7 +180,7 @@ async def is_server_live() -> Liveness:
 @router.get("/health/ready")
 def is_server_ready(services: ServicesDep) -> Readiness:
     """As `/health/ready`."""
-    health.ready(services)
+    services.check()
     return Readiness()
 
 

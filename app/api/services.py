@@ -7,6 +7,7 @@ from dbos import DBOS
 from fastapi import Depends, Request
 from filelock import FileLock
 
+from app.errors import Unavailable
 from app.jobs.attempts import Attempts
 from app.jobs.dispatch import Dispatch
 from app.jobs.queue import JobQueue
@@ -26,10 +27,8 @@ class Services:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.database, self.store = (
-            open_database(settings),
-            Store(settings.store, settings.data_dir),
-        )
+        self.database = open_database(settings)
+        self.store = Store(settings.store, settings.data_dir)
         objects = Objects(self.database, self.store, settings.sweep_seconds)
         self.datasets = Datasets(self.database, objects)
         self.models = Models(self.database, objects)
@@ -45,6 +44,15 @@ class Services:
             runner = Runner(attempts, dispatch, objects, settings, self.stopping)
             chores = (dispatch.mend, self.jobs.prune, objects.sweep)
             self.worker = Worker(self.database, dispatch, runner, chores, settings, self.stopping)
+
+    def check(self) -> None:
+        """Raise `Unavailable` unless every part is working."""
+        if self.stopping.is_set():
+            raise Unavailable("The process is stopping.")
+        self.database.check()
+        self.store.check_writable()
+        if self.worker:
+            self.worker.check()
 
 
 def open_database(settings: Settings) -> Database:

@@ -12,6 +12,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.errors import InvalidRequest, Outage, Unavailable
+from app.registry.schema import models
 from app.tables.replies import to_json
 
 _log = logging.getLogger(__name__)
@@ -64,6 +65,11 @@ class Database:
             settings = config.Config(attributes={"connection": connection})
             settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, revision)
+
+    def check(self) -> None:
+        """Raise `Unavailable` unless the tables can be read."""
+        with self.reading() as connection:
+            connection.execute(sa.select(models).limit(1))
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:

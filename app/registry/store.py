@@ -5,6 +5,7 @@ import hashlib
 import io
 import logging
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
@@ -20,6 +21,7 @@ from app.errors import Outage, Unavailable
 
 _log = logging.getLogger(__name__)
 _PART, IN_MEMORY = 2**23, 2**25
+_PROBE, _PROBE_SECONDS = "probe", 10
 
 
 class Store:
@@ -27,10 +29,10 @@ class Store:
 
     def __init__(self, url: str, scratch: Path | None = None) -> None:
         self._scratch = None if scratch is None else str(scratch)
+        self._writable_until = 0.0
+        options = {"mkdir": True} if url.startswith("file:") else _remote()
         with _reporting("opened"):
-            self._objects = from_url(
-                url, **({"mkdir": True} if url.startswith("file:") else _remote())
-            )
+            self._objects = from_url(url, **options)
 
     @contextmanager
     def scratch(self) -> Iterator[IO[bytes]]:
@@ -95,7 +97,8 @@ class Store:
         """When each object was written, in seconds since the epoch."""
         with _reporting("read"):
             pages = self._objects.list(folder, chunk_size=1000)
-            return {own["path"]: own["last_modified"].timestamp() for page in pages for own in page}
+            found = (own for page in pages for own in page if own["path"] != _PROBE)
+            return {own["path"]: own["last_modified"].timestamp() for own in found}
 
     def clear_partial_writes(self, before: float) -> None:
         """In a folder, remove the files `<key>#<number>` of writes that never finished."""
@@ -111,6 +114,23 @@ class Store:
             if root := self._path(""):  # an absent folder would be listed as an empty one
                 root.stat()
             self._objects.list_with_delimiter()
+
+    def check_writable(self) -> None:
+        """Raise `Outage` unless the store answers, and has lately taken a trial write.
+
+        A full disk passes, since only a service that can be reached can be told to free some.
+        """
+        self.check()
+        if time.monotonic() < self._writable_until:
+            return
+        try:
+            with _reporting("written"):
+                self._objects.put(_PROBE, b"?")
+            self.delete(_PROBE)
+        except Unavailable as error:
+            if isinstance(error, Outage):
+                raise
+        self._writable_until = time.monotonic() + _PROBE_SECONDS
 
     def _spooled(self) -> IO[bytes]:
         return SpooledTemporaryFile(IN_MEMORY, dir=self._scratch)

@@ -86,6 +86,7 @@ def test_a_full_disk_is_a_clear_error_and_the_rest_keeps_serving(small_disk):
         assert_problem(
             server.put("/v1/models/warm/aliases/prod", json={"version": 1}), 503, "disk is full"
         )
+        server.store.check_writable()
         assert assert_whole(server) == 2
         (small_disk / "filler").unlink()
         assert server.fit("warm", **body)["version"] == 2

@@ -86,3 +86,18 @@ def test_it_is_not_ready_while_its_store_is_gone(tmp_path):
         assert server.ask("m", X=[[9]])["predictions"] == [1]
         shutil.move(tmp_path / "away", tmp_path / "store")
         assert server.get("/health/ready").is_success
+
+
+@pytest.mark.once
+def test_it_is_not_ready_while_its_store_takes_no_writes(tmp_path):
+    with Server(tmp_path) as server:
+        server.fit("m", spec("GaussianNB"), **SMALL)
+        (obstacle := tmp_path / "store" / "probe").mkdir()  # modes would not hold back root
+        eventually(lambda: not server.get("/health/ready").is_success, 20, pause=0.5)
+        assert_problem(server.get("/health/ready"), 503, "store cannot be written")
+        assert server.get("/v2/health/ready").status_code == 503
+        assert server.ask("m", X=[[9]])["predictions"] == [1]
+        server.ok("DELETE", "/v1/models/m", 204)
+        obstacle.rmdir()
+        assert server.get("/health/ready").is_success
+        assert server.stored() == set()
