@@ -1,12 +1,9 @@
 """The ASGI application."""
 
 import asyncio
-import gc
-import signal
-import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -22,7 +19,7 @@ from app.api.calls import Call
 from app.api.gate import Gate
 from app.api.problems import problem_response
 from app.api.services import Services
-from app.process import exit_with_parent, prepare_process
+from app.process import exit_with_parent, on_stop_signal, prepare_process, shorten_pauses
 
 
 def create_app() -> ASGIApp:
@@ -68,8 +65,9 @@ def _routes(services: Services) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         exit_with_parent()
-        _on_stop_signal(services.stopping.set)
-        _shorten_pauses()
+        # The server ends the lifespan only once no request is left, and some wait for jobs.
+        on_stop_signal(services.stopping.set)
+        shorten_pauses()
         services.cache.follow_changes(services.stopping)
         if services.worker:
             services.worker.start()
@@ -85,25 +83,6 @@ def _routes(services: Services) -> ASGIApp:
     for kind in (RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, _pass_on)
     return api
-
-
-def _shorten_pauses() -> None:
-    """Keep the collector and other threads from holding up the event loop."""
-    gc.freeze()  # a full collection would otherwise walk every imported module's objects
-    gc.set_threshold(*gc.get_threshold()[:2], 100)  # it still walks every loaded model
-    sys.setswitchinterval(0.0005)  # the loop waits this long for the GIL after each system call
-
-
-def _on_stop_signal(notice: Callable[[], None]) -> None:
-    """The server ends the lifespan only once no request is left, and some wait for jobs."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        if callable(servers := signal.getsignal(number)):
-
-            def handle(*args: Any, servers: Any = servers) -> None:
-                notice()
-                servers(*args)
-
-            signal.signal(number, handle)
 
 
 async def _pass_on(_: Request, error: Exception) -> NoReturn:

@@ -1,12 +1,16 @@
-"""What each process of the service sets up before it imports the rest."""
+"""How a process of the service sets itself up. `prepare_process` precedes other imports."""
 
+import gc
 import multiprocessing
 import os
 import resource
+import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from app import logs
 from app.settings import MEBIBYTE, Settings
@@ -19,11 +23,10 @@ def prepare_process() -> Settings:
         os.environ.setdefault("NUMBA_CACHE_DIR", str(settings.data_dir.resolve() / "compiled"))
     # Arrow's own allocator reserves a gibibyte up front, which a job's memory limit would count.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):  # each client holds a file, and the usual soft limit is 1024
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
-        )
-    sys.meta_path.insert(0, _WithoutPandas())
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    sys.meta_path.insert(0, _WithoutExtras())
     logs.configure(settings)
     _fit_container(settings)
     return Settings()
@@ -62,9 +65,29 @@ def exit_with_parent() -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-class _WithoutPandas:
-    """Arrow imports pandas wherever it is installed, which costs 40 MB and is of no use here."""
+def on_stop_signal(notice: Callable[[], None]) -> None:
+    """Call `notice` ahead of the handlers that SIGINT and SIGTERM have now."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if callable(earlier := signal.getsignal(number)):
+
+            def handle(*args: Any, earlier: Any = earlier) -> None:
+                notice()
+                earlier(*args)
+
+            signal.signal(number, handle)
+
+
+def shorten_pauses() -> None:
+    """Keep the collector and other threads from holding up the event loop."""
+    gc.freeze()  # a full collection would otherwise walk every imported module's objects
+    gc.set_threshold(*gc.get_threshold()[:2], 100)  # it still walks every loaded model
+    sys.setswitchinterval(0.0005)  # the loop waits this long for the GIL after each system call
+
+
+class _WithoutExtras:
+    """Hides what libraries import wherever it is installed, and is of no use here: Arrow's pandas
+    costs 40 MB, and uvicorn's reloader 1 MB."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("The service does not use pandas.", name=name)
+        if name in ("pandas", "watchfiles"):
+            raise ModuleNotFoundError(f"The service does not use {name}.", name=name)

@@ -12,7 +12,7 @@ import orjson
 import sqlalchemy as sa
 
 from app.errors import InvalidRequest, Outage, Unavailable
-from app.registry.schema import models
+from app.registry.schema import installation, metadata, models
 from app.tables.replies import to_json
 
 _log = logging.getLogger(__name__)
@@ -21,6 +21,13 @@ _NEWEST = max(script.name[1:4] for script in _MIGRATIONS.glob("versions/v*.py"))
 _PATIENCE = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
 _LIMITS = "SET LOCAL lock_timeout = '30s'; SET LOCAL idle_in_transaction_session_timeout = '15s'; "
 _TAKE_TURN = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'fitserve')})"
+
+_STAMP = sa.Table(
+    "alembic_version",
+    sa.MetaData(),
+    sa.Column("version_num", sa.String(32)),
+    sa.PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
 
 class Database:
@@ -59,7 +66,9 @@ class Database:
         """Bring the tables up to a revision, inside `writing`."""
         if own := revision_of(connection):
             require_known(own)
-        if own != revision:
+        if own is None and revision == _NEWEST:
+            _create_tables(connection)
+        elif own != revision:
             from alembic import command, config
 
             settings = config.Config(attributes={"connection": connection})
@@ -81,8 +90,8 @@ class Database:
     def writing(self, patient: bool = False) -> Iterator[sa.Connection]:
         """A transaction whose reads stay true until it commits, as writers take turns.
 
-        Unless it is `patient`, PostgreSQL ends one that stalls, lest a frozen
-        process stop the rest.
+        Unless it is `patient`, PostgreSQL ends one that stalls, lest a frozen process stop the
+        rest.
         """
         with reporting(), self._writer.begin() as connection:
             if self.is_shared:
@@ -92,8 +101,8 @@ class Database:
 
 def revision_of(connection: sa.Connection) -> str | None:
     """The revision that the tables are at, if there are any."""
-    found = sa.inspect(connection).has_table("alembic_version")
-    return connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if found else None
+    found = sa.inspect(connection).has_table(_STAMP.name)
+    return connection.scalar(sa.select(_STAMP)) if found else None
 
 
 def require_known(revision: str) -> None:
@@ -127,6 +136,14 @@ def reporting() -> Iterator[None]:
         if "disk is full" in cause or "No space left" in cause:
             raise Outage("The database cannot be written: the disk is full.") from error
         raise Outage("The database cannot be reached or written; try again.") from error
+
+
+def _create_tables(connection: sa.Connection) -> None:
+    """What the migrations would make, without Alembic, which would keep 8 MB of this process."""
+    metadata.create_all(connection)
+    connection.execute(installation.insert().values(id=secrets.token_hex(16)))
+    _STAMP.create(connection, checkfirst=True)
+    connection.execute(_STAMP.insert().values(version_num=_NEWEST))
 
 
 def _set_up_sqlite(connection: Any, _: Any) -> None:

@@ -3,12 +3,13 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import core
 from app.api.openapi import document
-from app.registry.database import Database
+from app.registry.database import Database, revision_of
 from app.registry.schema import metadata
 from tests.samples import ROOT
 from tests.server import Server, assert_problem, eventually, spec
@@ -108,9 +109,20 @@ def test_the_committed_spec_is_the_one_served(server):
     assert committed == document() == server.ok("GET", "/openapi.json"), "run `make generated`"
 
 
-def test_the_migrations_make_the_declared_tables(tmp_path):
-    database = Database(f"sqlite:///{tmp_path}/test.db")
-    with database.writing() as connection:
-        database.migrate(connection)
-    with database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+def test_a_migrated_database_and_a_new_one_both_have_the_declared_tables(tmp_path):
+    def made(name, *earlier):
+        database = Database(f"sqlite:///{tmp_path}/{name}.db")
+        with database.writing() as connection:
+            for revision in earlier:
+                database.migrate(connection, revision)
+            database.migrate(connection)
+            options = {"compare_server_default": True}
+            context = MigrationContext.configure(connection, opts=options)
+            assert compare_metadata(context, metadata) == []
+            (found := sa.MetaData()).reflect(connection)
+            return revision_of(connection), {
+                name: (table.c.keys(), len(connection.execute(table.select()).all()))
+                for name, table in found.tables.items()
+            }
+
+    assert made("migrated", "001") == made("new")
