@@ -79,7 +79,7 @@ def restore(settings: Settings, path: Path) -> None:
 def _restore(
     settings: Settings, archive: zipfile.ZipFile, revision: str, objects: dict[str, str]
 ) -> None:
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    settings.make_data_dir()
     database, store = Database(settings.database), Store(settings.store, settings.data_dir)
     with database.reading() as connection:
         _require_empty(connection, revision)

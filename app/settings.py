@@ -74,3 +74,7 @@ class Settings(BaseSettings):
     def store(self) -> str:
         """The URL of the object store."""
         return self.store_url or (self.data_dir.resolve() / "store").as_uri()
+
+    def make_data_dir(self) -> None:
+        """Create the data folder, for its owner alone, unless it is there."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)

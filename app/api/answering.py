@@ -16,7 +16,7 @@ from starlette.types import Receive
 
 from app.api.batching import Batcher
 from app.api.calls import Call
-from app.api.inference import Question, compute
+from app.api.inference import Question, Reply, compute
 from app.api.services import Services
 from app.registry.loading import Loaded
 from core.base.notices import collect_notices
@@ -25,9 +25,6 @@ from core.numerics.threads import thread_count
 # Up to these sizes a request takes under a millisecond, and is quicker than a hand-over.
 _SMALL_BODY = 16_384
 _SMALL_WORK = 8_000_000  # rows times the model's bytes
-
-Reply = tuple[bytes, list[tuple[bytes, bytes]]]
-"""A body and its headers."""
 
 
 class Codec(Protocol):

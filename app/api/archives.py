@@ -7,8 +7,7 @@ from contextlib import ExitStack
 from fastapi.responses import StreamingResponse
 
 import core
-from app.api.datasets import FILE
-from app.api.routing import ModelRef, new_router
+from app.api.routing import FILE, ModelRef, new_router
 from app.api.services import ServicesDep
 from app.registry.versions import Ref
 
@@ -32,10 +31,9 @@ async def export_model(ref: ModelRef, services: ServicesDep) -> StreamingRespons
             core.save(stored.load(services.store), file, version.model_dump(mode="json"))
             return f"{version.model}-{version.version}.zip"
 
-        headers = {
-            "Content-Disposition": f'attachment; filename="{await asyncio.to_thread(write)}"'
-        }
-        headers["Content-Length"], opened = str(file.tell()), stack.pop_all()
+        disposition = f'attachment; filename="{await asyncio.to_thread(write)}"'
+        headers = {"Content-Disposition": disposition, "Content-Length": str(file.tell())}
+        opened = stack.pop_all()
 
     def parts() -> Iterator[bytes]:
         with opened:

@@ -1,9 +1,7 @@
 """Data sets."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 from contextvars import copy_context
 from typing import IO, Annotated
 
@@ -11,8 +9,8 @@ import pyarrow as pa
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.routing import Limit, Page, json_response, new_router, page
-from app.api.services import Services, ServicesDep
+from app.api.routing import FILE_BODY, Limit, Page, json_response, new_router, page, received
+from app.api.services import ServicesDep
 from app.registry.datasets import DatasetSummary, StoredDataset
 from app.tables.fields import Cell
 from app.tables.files import convert
@@ -22,9 +20,6 @@ from app.tables.replies import jsonable
 from app.tables.sheets import ColumnInfo
 
 router = new_router("datasets")
-
-FILE = {"schema": {"type": "string", "format": "binary"}}
-FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": FILE}}}
 
 _READERS = ThreadPoolExecutor(2, "upload")  # reading one takes up to half a gigabyte
 
@@ -54,15 +49,6 @@ def _reply(dataset: StoredDataset, status: int) -> Response:
     return json_response({**dataset.summary.model_dump(mode="json"), "columns": columns}, status)
 
 
-@asynccontextmanager
-async def received(request: Request, services: Services) -> AsyncIterator[IO[bytes]]:
-    """A request's body, in a scratch file."""
-    with services.store.scratch() as file:
-        async for part in request.stream():
-            file.write(part)
-        yield file
-
-
 @router.post("/datasets", status_code=201, response_model=Dataset, openapi_extra=FILE_BODY)
 async def upload_dataset(
     request: Request, options: Annotated[UploadOptions, Query()], services: ServicesDep
@@ -78,7 +64,7 @@ async def upload_dataset(
         pa.default_memory_pool().release_unused()
         return reply
 
-    async with received(request, services) as file:
+    async with received(request, services.store) as file:
         return await asyncio.wrap_future(_READERS.submit(copy_context().run, keep, file))
 
 
@@ -108,9 +94,8 @@ def get_dataset_rows(
     names = dataset.names
     count = min(limit, dataset.summary.rows - offset)
     require_reply_fits(services.settings, count * len(names))
-    rows = (
-        dataset.open(services.store, rows=range(offset, offset + count)).rows() if count > 0 else []
-    )
+    wanted = range(offset, offset + count)
+    rows = dataset.open(services.store, rows=wanted).rows() if wanted else []
     return json_response({"columns": names, "rows": [list(map(jsonable, row)) for row in rows]})
 
 

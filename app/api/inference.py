@@ -19,6 +19,9 @@ from core.base.inputs import check_values
 from core.base.notices import collect_notices
 from core.base.rows import take_rows
 
+Reply = tuple[bytes, list[tuple[bytes, bytes]]]
+"""A body and its headers."""
+
 
 class Question(NamedTuple):
     """A request, decoded."""
@@ -64,15 +67,12 @@ def read_sample(
     selection = selection if with_target else selection._replace(target=None)
     sample = selection.take(dataset.open(services.store, selection.needed()))
     table, names = sample.features
-    if isinstance(table, Table) and schema.spelling.originals and dataset.summary.read_as.decimal:
-        return sample._replace(features=Features(as_originals(table, schema.spelling), names))
-    if (
-        isinstance(table, Table) and not schema.mixed and not table.is_numeric
-    ):  # as codes such as 007 are
-        return sample._replace(
-            features=Features(conformed(table, schema.types, schema.spelling), names)
-        )
-    return sample
+    if isinstance(table, Table):
+        if schema.spelling.originals and dataset.summary.read_as.decimal:
+            table = as_originals(table, schema.spelling)
+        elif not schema.mixed and not table.is_numeric:  # codes such as 007 are stored as text
+            table = conformed(table, schema.types, schema.spelling)
+    return sample._replace(features=Features(table, names))
 
 
 def compute(loaded: Loaded, question: Question, settings: Settings) -> dict[str, Any]:
@@ -83,11 +83,8 @@ def compute(loaded: Loaded, question: Question, settings: Settings) -> dict[str,
         if name == "inverse_transform":  # the model knows the names of its input columns only
             check_values(X, loaded.accepts, source.names)
         width = len(loaded.inputs.names) if name == "inverse_transform" else loaded.results[name][1]
-        if (
-            question.may_be_sparse
-            and name.endswith("transform")
-            and _gives_sparse(loaded, name, X, source)
-        ):
+        may_be_sparse = question.may_be_sparse and name.endswith("transform")
+        if may_be_sparse and _gives_sparse(loaded, name, X, source):
             growth = width // X.shape[1] if name == "transform" and not source.mixed else 1
             cells, uncounted = X.nnz * growth if growth > 1 else 0, name if source.mixed else None
         elif width > 1 or question.methods != ("predict",):

@@ -3,14 +3,22 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import pydantic_core
-from fastapi import Header, Query, Request, Response
+from fastapi import Depends, Header, Query, Request, Response
 
-from app.api.datasets import FILE_BODY, received
 from app.api.problems import Problem
-from app.api.routing import Limit, ModelName, Page, json_response, new_router, page
+from app.api.routing import (
+    FILE_BODY,
+    Limit,
+    ModelName,
+    Page,
+    json_response,
+    new_router,
+    page,
+    received,
+)
 from app.api.services import Services, ServicesDep
 from app.errors import Conflict, Outage
 from app.jobs.queue import JobRecord
@@ -47,37 +55,68 @@ class Job(JobRecord):
     error: Problem | None = None  # type: ignore[assignment]
 
 
+class Caller(NamedTuple):
+    """A request that starts a job, and waits for it."""
+
+    request: Request
+    services: Services
+    wait: float
+    key: str | None
+
+    async def submit(self, kind: JobKind, model: str | None, body: JobRequest) -> JobRecord:
+        """Queue what its JSON asks for."""
+        document, jobs = await self.request.json(), self.services.jobs
+        return await asyncio.to_thread(
+            lambda: jobs.submit(kind, model, body, _canonical(document), self.key)
+        )
+
+    async def submit_archive(self, model: str) -> JobRecord:
+        """Queue the import of its body."""
+        async with received(self.request, self.services.store) as file:
+            return await asyncio.to_thread(self.services.jobs.submit_archive, model, file, self.key)
+
+    async def outcome(self, job: JobRecord, status: int) -> Response:
+        """The job's result or error or, if it outlasts the wait, the job itself."""
+        services, started = self.services, time.monotonic()
+        while job.ended_at is None:
+            waited = time.monotonic() - started
+            if waited >= self.wait or services.stopping.is_set():
+                response = json_response(_document(job), 202)
+                response.headers["Location"] = f"/v1/jobs/{job.id}"
+                return response
+            await asyncio.sleep(min(0.005 + waited / 20, 0.25, self.wait - waited))
+            with suppress(Outage):  # the job was taken, so the caller must not be told otherwise
+                job = await asyncio.to_thread(services.jobs.get, job.id)
+        _notice(services, job)
+        if job.error:
+            return Problem.of(job.error["code"], job.error["detail"]).response()
+        if job.status == "cancelled":
+            raise Conflict(f"Job {job.id} was cancelled.")
+        return json_response(job.result, status)
+
+
+async def _caller(
+    request: Request, services: ServicesDep, wait: Wait = 30, key: IdempotencyKey = None
+) -> Caller:
+    return Caller(request, services, wait, key)
+
+
+CallerDep = Annotated[Caller, Depends(_caller)]
 _STILL_GOING: dict[int | str, Any] = {202: {"model": Job, "description": "The job is still going."}}
 
 
 @router.post("/models/{name}/fit", status_code=201, response_model=Version, responses=_STILL_GOING)
-async def fit(
-    name: ModelName,
-    body: FitRequest,
-    request: Request,
-    services: ServicesDep,
-    wait: Wait = 30,
-    key: IdempotencyKey = None,
-) -> Response:
+async def fit(name: ModelName, body: FitRequest, caller: CallerDep) -> Response:
     """Fit an estimator as a new version of a model."""
-    job = await _submit(services, "fit", name, body, request, key)
-    return await _outcome(services, job, wait, 201)
+    return await caller.outcome(await caller.submit("fit", name, body), 201)
 
 
 @router.post(
     "/models/{name}/partial_fit", status_code=201, response_model=Version, responses=_STILL_GOING
 )
-async def partial_fit(
-    name: ModelName,
-    body: PartialFitRequest,
-    request: Request,
-    services: ServicesDep,
-    wait: Wait = 30,
-    key: IdempotencyKey = None,
-) -> Response:
+async def partial_fit(name: ModelName, body: PartialFitRequest, caller: CallerDep) -> Response:
     """Add a batch of rows to a model, as a new version. Calls are applied one after another."""
-    job = await _submit(services, "partial_fit", name, body, request, key)
-    return await _outcome(services, job, wait, 201)
+    return await caller.outcome(await caller.submit("partial_fit", name, body), 201)
 
 
 @router.post(
@@ -87,43 +126,21 @@ async def partial_fit(
     responses=_STILL_GOING,
     openapi_extra=FILE_BODY,
 )
-async def import_model(
-    name: ModelName,
-    request: Request,
-    services: ServicesDep,
-    wait: Wait = 30,
-    key: IdempotencyKey = None,
-) -> Response:
+async def import_model(name: ModelName, caller: CallerDep) -> Response:
     """Add an exported archive, the body's bytes, as a new version of a model."""
-    async with received(request, services) as file:
-        job = await asyncio.to_thread(services.jobs.submit_archive, name, file, key)
-    return await _outcome(services, job, wait, 201)
+    return await caller.outcome(await caller.submit_archive(name), 201)
 
 
 @router.post("/select", response_model=SelectReply, responses=_STILL_GOING)
-async def select(
-    body: SelectRequest,
-    request: Request,
-    services: ServicesDep,
-    wait: Wait = 30,
-    key: IdempotencyKey = None,
-) -> Response:
+async def select(body: SelectRequest, caller: CallerDep) -> Response:
     """Find the columns that matter."""
-    job = await _submit(services, "select", body.save_as, body, request, key)
-    return await _outcome(services, job, wait, 200)
+    return await caller.outcome(await caller.submit("select", body.save_as, body), 200)
 
 
 @router.post("/evaluate", response_model=Evaluation, responses=_STILL_GOING)
-async def evaluate(
-    body: EvaluateRequest,
-    request: Request,
-    services: ServicesDep,
-    wait: Wait = 30,
-    key: IdempotencyKey = None,
-) -> Response:
+async def evaluate(body: EvaluateRequest, caller: CallerDep) -> Response:
     """Cross-validate an estimator. Every step of it is fitted anew for each fold."""
-    job = await _submit(services, "evaluate", None, body, request, key)
-    return await _outcome(services, job, wait, 200)
+    return await caller.outcome(await caller.submit("evaluate", None, body), 200)
 
 
 @router.get("/jobs")
@@ -153,49 +170,16 @@ def delete_job(id: str, services: ServicesDep) -> None:
     services.jobs.delete(id)
 
 
-async def _submit(
-    services: Services,
-    kind: JobKind,
-    model: str | None,
-    body: JobRequest,
-    request: Request,
-    key: str | None,
-) -> JobRecord:
-    document = await request.json()
-
-    def submit() -> JobRecord:
-        # One spelling, so that a retry with its fields in another order is the same request.
-        fields = {
-            name: _sorted(v) if isinstance(v, dict) else v for name, v in sorted(document.items())
-        }
-        return services.jobs.submit(kind, model, body, pydantic_core.to_json(fields), key)
-
-    return await asyncio.to_thread(submit)
+def _canonical(document: dict[str, Any]) -> bytes:
+    """One spelling, so that a retry with its fields in another order is the same request."""
+    fields = sorted(document.items())
+    return pydantic_core.to_json({k: _sorted(v) if isinstance(v, dict) else v for k, v in fields})
 
 
 def _sorted(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _sorted(item) for key, item in sorted(value.items())}
     return list(map(_sorted, value)) if isinstance(value, list) else value
-
-
-async def _outcome(services: Services, job: JobRecord, wait: float, status: int) -> Response:
-    started = time.monotonic()
-    while job.ended_at is None:
-        waited = time.monotonic() - started
-        if waited >= wait or services.stopping.is_set():
-            response = json_response(_document(job), 202)
-            response.headers["Location"] = f"/v1/jobs/{job.id}"
-            return response
-        await asyncio.sleep(min(0.005 + waited / 20, 0.25, wait - waited))
-        with suppress(Outage):  # the job was taken, so the caller must not be told otherwise
-            job = await asyncio.to_thread(services.jobs.get, job.id)
-    _notice(services, job)
-    if job.error:
-        return Problem.of(job.error["code"], job.error["detail"]).response()
-    if job.status == "cancelled":
-        raise Conflict(f"Job {job.id} was cancelled.")
-    return json_response(job.result, status)
 
 
 def _notice(services: Services, job: JobRecord) -> JobRecord:

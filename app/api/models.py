@@ -3,15 +3,12 @@
 import asyncio
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-import core
-from app import specs
+from app.api.attributes import read_attribute
 from app.api.calls import CallDep
 from app.api.routing import (
-    LARGEST_VERSION,
     AliasName,
     Limit,
     ModelName,
@@ -22,19 +19,12 @@ from app.api.routing import (
     page,
 )
 from app.api.services import ServicesDep
-from app.errors import NotFound
 from app.registry.models import Alias
-from app.registry.versions import Ref, Version, VersionSummary
-from app.settings import Settings
+from app.registry.versions import LARGEST_VERSION, Ref, Version, VersionSummary
 from app.tables.fields import Label
-from app.tables.limits import require_reply_fits
-from app.tables.replies import jsonable
-from core.base.declaration import fitted_names
-from core.base.table import Kind, listed, shown
+from core.base.table import Kind
 
 router = new_router("models")
-
-_ABSENT = object()
 
 
 class AliasTarget(BaseModel):
@@ -92,16 +82,17 @@ def list_versions(
     limit: Limit = 100,
 ) -> Page[VersionSummary]:
     """List a model's versions, oldest first."""
-    return page(
-        request, services.models.history(name, after, limit + 1), limit, lambda v: v.version
-    )
+    versions = services.models.history(name, after, limit + 1)
+    return page(request, versions, limit, lambda item: item.version)
 
 
 @router.get("/models/{ref}/attributes/{name}", response_model=Attribute)
 async def get_attribute(ref: ModelRef, name: str, services: ServicesDep) -> Response:
     """Read a fitted attribute, such as `coef_`, or `svm__n_support_` in a pipeline."""
-    loaded = await services.cache.get(ref)
-    return await asyncio.to_thread(_attribute, loaded.estimator, name, services.settings)
+    estimator = (await services.cache.get(ref)).estimator
+    return await asyncio.to_thread(
+        lambda: json_response({"value": read_attribute(estimator, name, services.settings)})
+    )
 
 
 @router.put("/models/{name}/aliases/{alias}")
@@ -129,57 +120,3 @@ def delete_model(
 def delete_version(name: ModelName, version: int, services: ServicesDep) -> None:
     """Delete one version."""
     delete_model(f"{name}@{version}", services)
-
-
-def _attribute(estimator: core.Estimator, name: str, settings: Settings) -> Response:
-    holders = _attribute_holders(estimator)
-    if name not in holders:
-        raise NotFound(
-            f"The model has no attribute {shown(name)}; it has {listed(list(holders), 50)}."
-        )
-    value = getattr(*holders[name])
-    require_reply_fits(settings, _cells(value))
-    return json_response({"value": _document(value)})
-
-
-def _cells(value: Any) -> int:
-    if isinstance(value, dict | list):
-        return sum(map(_cells, value.values() if isinstance(value, dict) else value))
-    return int(getattr(value, "size", 1))
-
-
-def _document(value: Any) -> Any:
-    if isinstance(value, np.ma.MaskedArray):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {specs.label_text(key): _document(item) for key, item in value.items()}
-    return (
-        list(map(_document, value)) if isinstance(value, list) else jsonable(specs.describe(value))
-    )
-
-
-def _attribute_holders(estimator: core.Estimator) -> dict[str, tuple[core.Estimator, str]]:
-    """Each attribute's path, with the estimator that has it and its name there."""
-    if isinstance(estimator, core.Prepared):
-        (_, encoder), (_, model) = estimator.pipeline_.steps
-        own = {} if isinstance(encoder, str) else _attribute_holders(encoder)
-        return {f"prepare__{path}": found for path, found in own.items()} | _attribute_holders(
-            model
-        )
-    held = {name: getattr(estimator, name, _ABSENT) for name in fitted_names(type(estimator))}
-    holders = {
-        name: (estimator, name)
-        for name, value in held.items()
-        if value is not _ABSENT and not isinstance(value, core.Estimator)
-    }
-    for key, child in (
-        estimator.get_params() | getattr(estimator, "named_transformers_", {})
-    ).items():
-        child = held.get(
-            f"{key}_", held.get(f"best_{key}_", child)
-        )  # a wrapper fits a copy of its parameter
-        if "__" not in key and isinstance(child, core.Estimator) and child.__sklearn_is_fitted__():
-            holders |= {
-                f"{key}__{path}": found for path, found in _attribute_holders(child).items()
-            }
-    return holders

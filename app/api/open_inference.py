@@ -10,9 +10,8 @@ from fastapi import Path
 from pydantic import BaseModel, Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from app.api.answering import Reply
 from app.api.calls import Call
-from app.api.inference import Question, require_method
+from app.api.inference import Question, Reply, require_method
 from app.api.routing import new_router, parse_json
 from app.api.services import Services, ServicesDep
 from app.errors import InvalidRequest
@@ -120,9 +119,8 @@ class TensorCodec:
         end = int(given or 0) or len(body)
         self._request = request = _REQUEST.validate_python(parse_json(body[:end], self._settings))
         usual = "transform" if "predict" not in loaded.methods and loaded.outputs else "predict"
-        self._wanted = {
-            own["name"]: own.get("parameters") for own in request.get("outputs") or ()
-        } or {usual: None}
+        outputs = request.get("outputs") or [WantedOutput(name=usual)]
+        self._wanted = {own["name"]: own.get("parameters") or {} for own in outputs}
         for name in self._wanted:
             require_method(loaded, name, f"give the output {name[:60]!r}")
             if name == "inverse_transform":
@@ -137,15 +135,11 @@ class TensorCodec:
     def reply(self, question: Question, results: dict[str, Any], notices: list[str]) -> Reply:
         """The JSON, and after it the bytes of the outputs that were asked for as such."""
         usually = (self._request.get("parameters") or {}).get("binary_data_output")
-        outputs, tails = zip(
-            *(
-                write_tensor(
-                    name, to_dense(results[name]), bool((own or {}).get("binary_data", usually))
-                )
-                for name, own in self._wanted.items()
-            ),
-            strict=True,
+        written = (
+            write_tensor(name, to_dense(results[name]), bool(own.get("binary_data", usually)))
+            for name, own in self._wanted.items()
         )
+        outputs, tails = zip(*written, strict=True)
         document = {
             "model_name": self._loaded.name,
             "model_version": str(self._loaded.version),

@@ -11,12 +11,10 @@ from fastapi import Query
 from pydantic import BaseModel, Field
 from starlette.datastructures import QueryParams
 
-from app.api.answering import Reply
 from app.api.calls import Call
-from app.api.datasets import FILE
 from app.api.gate import PREDICT_ONLY
-from app.api.inference import Question, input_schema, read_sample, require_method
-from app.api.routing import ModelRef, new_router, parse_json
+from app.api.inference import Question, Reply, input_schema, read_sample, require_method
+from app.api.routing import FILE, ModelRef, new_router, parse_json
 from app.api.services import Services
 from app.errors import Forbidden
 from app.registry.loading import METHODS, Loaded
@@ -90,10 +88,8 @@ class TableCodec:
 
     def __init__(self, call: Call, body: bytes, loaded: Loaded, services: Services) -> None:
         self._call, self._body, self._loaded, self._services = call, body, loaded, services
-        self._schema, self._query = (
-            input_schema(loaded, call.route),
-            _options(call.scope["query_string"]),
-        )
+        self._schema = input_schema(loaded, call.route)
+        self._query = _options(call.scope["query_string"])
         self._sent, self._wanted = _media_types(
             call.headers.get(b"content-type"), call.headers.get(b"accept")
         )
@@ -125,46 +121,42 @@ class TableCodec:
 
     def reply(self, question: Question, results: dict[str, Any], notices: list[str]) -> Reply:
         """In a table, what is not a column goes into headers."""
-        loaded, action, headers = (
-            self._loaded,
-            self._call.route,
-            [(b"content-type", self._wanted.encode())],
-        )
+        headers = [(b"content-type", self._wanted.encode())]
         if self._sheet:
             notices = [*self._sheet.warnings, *notices]
+            read_as = self._sheet.read_as.model_dump(exclude_defaults=True)
             headers.append((b"fitserve-rows", b"%d" % question.rows))
-            headers.append(
-                (
-                    b"fitserve-read-as",
-                    json.dumps(self._sheet.read_as.model_dump(exclude_defaults=True)).encode(),
-                )
-            )
-        source = loaded.outputs if action == "transform" else loaded.inputs
-        names = source.names if source else ()
-        if self._wanted != JSON:
-            headers.append((b"fitserve-model", f"{loaded.name}@{loaded.version}".encode()))
-            if notices:
-                headers.append(
-                    (b"fitserve-warnings", json.dumps([own[:200] for own in notices[:3]]).encode())
-                )
-            columns = (
-                _flat_columns(
-                    {_FIELDS[name]: own for name, own in results.items()}, loaded.classes or []
-                )
-                if action == "predict"
-                else dict(zip(names, to_dense(results[action]).T, strict=True))
-            )
-            return to_table(columns, self._wanted), headers
+            headers.append((b"fitserve-read-as", json.dumps(read_as).encode()))
+        if self._wanted == JSON:
+            return to_json(self._document(results, notices)), headers
+        headers.append((b"fitserve-model", f"{self._loaded.name}@{self._loaded.version}".encode()))
+        if notices:
+            first = [notice[:200] for notice in notices[:3]]
+            headers.append((b"fitserve-warnings", json.dumps(first).encode()))
+        return to_table(self._columns(results), self._wanted), headers
+
+    def _document(self, results: dict[str, Any], notices: list[str]) -> dict[str, Any]:
+        loaded, action = self._loaded, self._call.route
         document: dict[str, Any] = {"model": loaded.name, "version": loaded.version}
         if notices:
             document["warnings"] = notices
         if action != "predict":
-            return to_json(document | {"columns": names, "X": jsonable(results[action])}), headers
+            return document | {"columns": self._output_names(), "X": jsonable(results[action])}
         if loaded.classes is not None:
             document["classes"] = loaded.classes
         for method, values in results.items():
             document[_FIELDS[method]] = jsonable(values)
-        return to_json(document), headers
+        return document
+
+    def _columns(self, results: dict[str, Any]) -> dict[str, Array]:
+        if (action := self._call.route) != "predict":
+            return dict(zip(self._output_names(), to_dense(results[action]).T, strict=True))
+        fields = {_FIELDS[method]: values for method, values in results.items()}
+        return _flat_columns(fields, self._loaded.classes or [])
+
+    def _output_names(self) -> tuple[str, ...]:
+        schema = self._loaded.outputs if self._call.route == "transform" else self._loaded.inputs
+        return schema.names if schema else ()
 
     def _from_document(self, document: Any) -> Question:
         request = PredictRequest if self._call.route == "predict" else TransformRequest
@@ -176,11 +168,10 @@ class TableCodec:
 
     def _asking(self, features: Features, include: Sequence[str]) -> Question:
         methods = [self._call.route]
-        for field in (
-            dict.fromkeys((*include, *self._query.include)) if methods == ["predict"] else ()
-        ):
-            require_method(self._loaded, METHODS[field], f"give {field}")
-            methods.append(METHODS[field])
+        if self._call.route == "predict":
+            for field in dict.fromkeys((*include, *self._query.include)):
+                require_method(self._loaded, METHODS[field], f"give {field}")
+                methods.append(METHODS[field])
         return Question(features, tuple(methods), self._wanted == JSON)
 
 
@@ -216,9 +207,8 @@ def _media_types(content_type: bytes | None, accept: bytes | None) -> tuple[str,
         quality = re.search(r";\s*q=([01](?:\.\d*)?)", item)
         weights[item.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
     offered = [name for name in weights if name in (JSON, CSV, ARROW) and weights[name]]
-    return sent if sent in (CSV, ARROW) else JSON, max(
-        offered, key=weights.__getitem__, default=JSON
-    )
+    wanted = max(offered, key=weights.__getitem__, default=JSON)
+    return sent if sent in (CSV, ARROW) else JSON, wanted
 
 
 described = new_router("predictions")

@@ -1,7 +1,8 @@
-"""What the routes share: JSON bodies, names in paths, and paged lists."""
+"""What the routes share: JSON and file bodies, names in paths, and paged lists."""
 
-from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, Generic, TypeVar
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import IO, Annotated, Any, Generic, TypeVar
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.routing import APIRoute
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
 from app.errors import InvalidRequest
+from app.registry.store import Store
 from app.registry.versions import ALIAS, NAME
 from app.settings import Settings
 from app.tables.limits import require_json_within, require_within
@@ -16,7 +18,8 @@ from app.tables.replies import JSON, to_json
 
 T = TypeVar("T")
 
-LARGEST_VERSION = 999_999_999
+FILE = {"schema": {"type": "string", "format": "binary"}}
+FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": FILE}}}
 
 ModelName = Annotated[str, Path(pattern=f"^{NAME}$")]
 ModelRef = Annotated[
@@ -55,6 +58,15 @@ def _too_deep(settings: Settings) -> InvalidRequest:
         "The JSON has more levels of lists and objects than FITSERVE_MAX_NESTING, "
         f"{settings.max_nesting}."
     )
+
+
+@asynccontextmanager
+async def received(request: Request, store: Store) -> AsyncIterator[IO[bytes]]:
+    """A request's body, in a scratch file."""
+    with store.scratch() as file:
+        async for part in request.stream():
+            file.write(part)
+        yield file
 
 
 def json_response(document: Any, status: int = 200) -> Response:

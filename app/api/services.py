@@ -57,7 +57,7 @@ class Services:
 
 def open_database(settings: Settings) -> Database:
     """The database, with its tables brought up to date."""
-    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    settings.make_data_dir()
     database = Database(settings.database)
     with FileLock(settings.data_dir / "migration.lock"):
         with database.writing(patient=True) as connection:

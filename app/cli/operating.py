@@ -42,11 +42,11 @@ def serve(
     """Serve the API, with a job worker built in."""
     settings = _configure(data_dir)
     if make_key and not settings.keys:
-        settings = _with_own_key(settings.data_dir)
+        settings = _with_own_key(settings)
     if workers > 1:  # the library that counts reads this when it is imported
         counts = settings.data_dir.resolve() / "metrics" / f"{socket.gethostname()}-{port}"
         shutil.rmtree(counts, ignore_errors=True)
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        settings.make_data_dir()
         counts.mkdir(parents=True)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(counts)
     import uvicorn
@@ -151,10 +151,11 @@ def _configure(data_dir: Path | None) -> "Settings":
         )
 
 
-def _with_own_key(data_dir: Path) -> "Settings":
+def _with_own_key(settings: "Settings") -> "Settings":
     from filelock import FileLock
 
-    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    settings.make_data_dir()
+    data_dir = settings.data_dir
     with FileLock(data_dir / "migration.lock"):
         (file := data_dir / "admin-key").touch(mode=0o600)
         if not file.read_text().strip():

@@ -10,6 +10,7 @@ LOCAL = "http://127.0.0.1:8000"
 
 Url = Annotated[str, typer.Option(envvar="FITSERVE_URL", help="The server.")]
 Key = Annotated[str | None, typer.Option(envvar="FITSERVE_KEY", help="Its key, if it has any.")]
+Ref = Annotated[str, typer.Argument(help="name for its newest version, name@3 or name@alias.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the reply as JSON.")]
 DataFile = Annotated[
     Path,

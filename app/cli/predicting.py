@@ -14,9 +14,8 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 import typer
 
 from app.cli import display
-from app.cli.options import LOCAL, REFUSED, DataFile, Key, Reading, Url, fail, pairs
+from app.cli.options import LOCAL, REFUSED, DataFile, Key, Reading, Ref, Url, fail, pairs
 from app.cli.parts import TextParts, arrow_parts, heading, last_boundary
-from app.cli.registry import Ref
 
 if TYPE_CHECKING:
     from httpx import Response

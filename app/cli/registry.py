@@ -9,11 +9,9 @@ from typing import IO, Annotated, Any
 import typer
 
 from app.cli import display
-from app.cli.options import LOCAL, MISUSED, REFUSED, AsJson, Key, Url, fail
+from app.cli.options import LOCAL, MISUSED, REFUSED, AsJson, Key, Ref, Url, fail
 
 commands = typer.Typer()
-
-Ref = Annotated[str, typer.Argument(help="name for its newest version, name@3 or name@alias.")]
 
 
 @commands.command()

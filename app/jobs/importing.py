@@ -71,7 +71,7 @@ def _vetted(
         known["library_version"] = version("fitserve")
     else:
         about = Version.model_validate(archive.about)
-        inputs = Inputs(**about.model_dump(include=set(Inputs.model_fields)))
+        inputs = about.to_inputs()
         known |= {name: getattr(about, name) for name in _KEPT}
         if type(specs.build(sent := specs.parse(about.estimator))).__name__ == spec.type:
             spec = sent

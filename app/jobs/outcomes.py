@@ -1,6 +1,9 @@
 """What a child process is given, and what it leaves for its parent to publish."""
 
 import io
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -36,6 +39,16 @@ class Outcome(NamedTuple):
     draft: Draft | None
     reply: dict[str, Any] | None
     """What the job answers, unless that is the version."""
+
+
+@contextmanager
+def noting() -> Iterator[Callable[[], list[str]]]:
+    """Record the warnings that are meant for the user. It gives the distinct ones so far."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield lambda: list(
+            dict.fromkeys(str(w.message) for w in caught if issubclass(w.category, UserWarning))
+        )
 
 
 def store_draft(task: Task, model: Any, inputs: Inputs, store: Store, **known: Any) -> Draft:

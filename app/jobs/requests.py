@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from app.registry.versions import NAME
+from app.registry.versions import LARGEST_VERSION, NAME
 from app.specs import EstimatorSpec, FoldsSpec
 from app.tables.fields import DataFields, Label
 from core.metrics.scorers import ScorerName
@@ -65,9 +65,9 @@ class PartialFitRequest(_Training):
     """Every label that a classifier will ever get; the same holds for it."""
     prepare: bool = Field(False, strict=True)
     """It must be false: what a column needs depends on rows that are still to come."""
-    from_version: int | None = Field(None, ge=1, le=999_999_999, strict=True)
+    from_version: int | None = Field(None, ge=1, le=LARGEST_VERSION, strict=True)
     """The version to continue, as to drop a bad batch; by default the newest."""
-    keep: int | None = Field(None, ge=1, le=999_999_999, strict=True)
+    keep: int | None = Field(None, ge=1, le=LARGEST_VERSION, strict=True)
     """Delete all but this many of the newest versions, except those that have an alias."""
 
     @field_validator("classes", mode="before")

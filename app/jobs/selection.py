@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 import core
+from app.errors import InvalidRequest
 from app.registry.evaluations import PreparedColumn
 from app.registry.versions import Inputs
 from app.tables.replies import jsonable
@@ -51,16 +52,24 @@ class SelectReply(BaseModel):
     version: int | None = None
 
 
-def selector_of(model: Any) -> Any:
+def require_selector(model: Any) -> None:
+    """Refuse a model that does not end in a selector."""
+    if "selector" not in (last := _selector_of(model)).roles:
+        raise InvalidRequest(
+            f"{type(last).__name__} is not a selector; see the roles in /v1/estimators."
+        )
+
+
+def _selector_of(model: Any) -> Any:
     """The model or, if it is a pipeline or is prepared, what comes last in it."""
     if isinstance(model, core.Prepared):
-        return selector_of(getattr(model, "pipeline_", model.model))
-    return selector_of(model.steps[-1][1]) if isinstance(model, core.Pipeline) else model
+        return _selector_of(getattr(model, "pipeline_", model.model))
+    return _selector_of(model.steps[-1][1]) if isinstance(model, core.Pipeline) else model
 
 
 def report(model: Any, inputs: Inputs, notes: list[str]) -> dict[str, Any]:
     """A `SelectReply` as plain values, which are far quicker for a million columns."""
-    selector, names = selector_of(model), np.array(inputs.columns, object)
+    selector, names = _selector_of(model), np.array(inputs.columns, object)
     seen, sources = _trace(getattr(model, "pipeline_", model), names, np.arange(names.size))
     scores, p_values, ranks, curve = selector.findings()
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import joblib
 
-from app.jobs.outcomes import Task
+from app.jobs.outcomes import Task, noting
 from app.registry.store import Store, store_of
 from app.settings import Settings
 from core.base import progress
@@ -68,10 +68,8 @@ def stage(name: str | None, start: float, stop: float, task: Task, store: Store)
     def deal(pieces: Pieces) -> list[Any]:
         started, every = time.perf_counter(), range(pieces.size)
         found, notes = _run(pieces, every, lambda: time.perf_counter() - started < _ALONE_SECONDS)
-        left, each = (
-            [turn for turn in every if turn not in found],
-            (time.perf_counter() - started) / max(len(found), 1),
-        )
+        left = [turn for turn in every if turn not in found]
+        each = (time.perf_counter() - started) / max(len(found), 1)
         if len(left) < 2 or each * len(left) < _LEAST_SECONDS:
             for note in notes:
                 warnings.warn(note, stacklevel=1)
@@ -123,11 +121,9 @@ def _run(
     pieces: Pieces, turns: Any, goes_on: Callable[[], bool]
 ) -> tuple[dict[int, Any], list[str]]:
     """The outcomes of those turns that begin while it goes on, and their warnings."""
-    with warnings.catch_warnings(record=True) as caught, progress.report_progress(lambda _: None):
-        warnings.simplefilter("always", UserWarning)
+    with noting() as noted, progress.report_progress(lambda _: None):
         found = zip(turns, pieces.run(turns, goes_on), strict=True)
-    notes = {str(w.message): None for w in caught if issubclass(w.category, UserWarning)}
-    return {turn: outcome for turn, outcome in found if outcome is not None}, list(notes)
+    return {turn: outcome for turn, outcome in found if outcome is not None}, noted()
 
 
 def _write(store: Store, job: str, value: Any) -> Stored:

@@ -1,7 +1,6 @@
 """What a child process does for a job. It reads and writes the store, never the database."""
 
 import time
-import warnings
 from importlib.metadata import version
 
 from pydantic_core import from_json
@@ -10,7 +9,7 @@ import core
 from app.jobs import spreading
 from app.jobs.evaluation import evaluate
 from app.jobs.importing import import_archive
-from app.jobs.outcomes import Outcome, Task, store_draft
+from app.jobs.outcomes import Outcome, Task, noting, store_draft
 from app.jobs.preparation import audit, preparation_of
 from app.jobs.requests import REQUESTS
 from app.jobs.selection import report
@@ -46,8 +45,7 @@ def _run(task: Task, store: Store, settings: Settings) -> Outcome:
     request = REQUESTS[task.kind].model_validate(
         from_json(store.get(request_key(task.id), task.request_sha256))
     )
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    with noting() as noted:
         training = set_up(request, task.dataset, base, store, settings)
         prepared = request.prepare
         del request  # inline rows take several times the memory of their matrix
@@ -60,7 +58,7 @@ def _run(task: Task, store: Store, settings: Settings) -> Outcome:
                 training.evaluation, training.inputs.columns if prepared else None
             )
         if evaluation:
-            evaluation.warnings = _notes(caught)
+            evaluation.warnings = noted()[:_MOST_WARNINGS]
             if task.kind == "evaluate":
                 return Outcome(None, evaluation.model_dump(mode="json"))
         started = time.perf_counter()
@@ -71,18 +69,13 @@ def _run(task: Task, store: Store, settings: Settings) -> Outcome:
     if hasattr(training.estimator, "transform") and "selector" not in training.estimator.roles:
         width = len(training.estimator.get_feature_names_out())
         require_within(settings, "max_columns", width, "The number of output columns")
-    notes = _notes(caught)
+    notes = noted()[:_MOST_WARNINGS]
     if prepared:
         training.inputs.preparation = preparation_of(training.estimator, training.inputs.columns)
     return Outcome(
         _save(task, training, notes, seconds, evaluation, store) if task.model else None,
         report(training.estimator, training.inputs, notes) if task.kind == "select" else None,
     )
-
-
-def _notes(caught: list[warnings.WarningMessage]) -> list[str]:
-    notes = {str(w.message): None for w in caught if issubclass(w.category, UserWarning)}
-    return list(notes)[:_MOST_WARNINGS]
 
 
 def _learn(task: Task, training: Training, store: Store) -> Training:

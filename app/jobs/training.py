@@ -7,11 +7,11 @@ import numpy as np
 
 import core
 from app import specs
-from app.errors import InvalidData, InvalidRequest
+from app.errors import InvalidData
 from app.jobs.evaluation import Plan, plan
 from app.jobs.online import continued
 from app.jobs.requests import EvaluateRequest, JobRequest, PartialFitRequest, SelectRequest
-from app.jobs.selection import selector_of
+from app.jobs.selection import require_selector
 from app.registry.datasets import StoredDataset
 from app.registry.store import Store
 from app.registry.versions import Inputs, Version
@@ -76,13 +76,8 @@ def set_up(
     require_within(settings, "max_grid", specs.grid_size(spec), "The number of candidates")
     finish: Any = core.prepare if request.prepare else lambda model: model
     estimator, schema = finish(specs.build(spec)), base.to_schema() if base else None
-    if (
-        isinstance(request, SelectRequest)
-        and "selector" not in (last := selector_of(estimator)).roles
-    ):
-        raise InvalidRequest(
-            f"{type(last).__name__} is not a selector; see the roles in /v1/estimators."
-        )
+    if isinstance(request, SelectRequest):
+        require_selector(estimator)
     estimator.check_params()
     accepts = estimator.accepts
     if dataset is None:
@@ -93,17 +88,13 @@ def set_up(
         if not (dataset.summary.read_as.indices and estimator.accepts.sparse):
             require_dense_fits(settings, dataset.summary.rows, len(inputs.columns))
     if base:
-        inputs = Inputs(**base.model_dump(include=set(Inputs.model_fields)))
+        inputs = base.to_inputs()
     require_within(settings, "max_columns", len(inputs.columns), "The number of columns")
 
     names = sample.features.names
+    own_schema = schema if schema and schema.names == names else None
     try:
-        X = read_matrix(
-            sample.features.for_model(
-                accepts, schema if schema and schema.names == names else None, settings
-            ),
-            accepts,
-        )[0]
+        X = read_matrix(sample.features.for_model(accepts, own_schema, settings), accepts)[0]
         check_values(X, accepts, names)
     except core.InputError as error:
         advice = "" if isinstance(request, PartialFitRequest) else ', or send "prepare": true'

@@ -18,6 +18,7 @@ from core.base.table import Kind, shown
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
 ALIAS = r"[A-Za-z][A-Za-z0-9._-]{0,63}"
+LARGEST_VERSION = 999_999_999
 _REF = re.compile(rf"({NAME})(?:@(?:([1-9][0-9]{{0,8}})|({ALIAS})))?")
 
 
@@ -97,6 +98,10 @@ class VersionSummary(FitRecord):
 
 class Version(VersionSummary, Inputs):
     """A version of a model. It never changes."""
+
+    def to_inputs(self) -> Inputs:
+        """Its columns alone, for a version that is made from it."""
+        return Inputs(**self.model_dump(include=set(Inputs.model_fields)))
 
 
 class Stored(NamedTuple):

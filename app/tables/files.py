@@ -2,19 +2,13 @@
 
 import codecs
 import csv
-import gzip
 import io
-import math
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, ExitStack, suppress
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import PurePosixPath
 from typing import IO, Any
-
-from charset_normalizer import from_bytes
 
 from app.errors import InvalidData
 from app.settings import Settings
@@ -27,13 +21,9 @@ from app.tables.sheets import Sheet
 from app.tables.storing import Source, Written, write_sheet, write_source
 from app.tables.svmlight import looks_like_svmlight, read_svmlight
 from app.tables.typed_files import open_arrow, open_parquet
+from app.tables.unpacking import NewFile, as_utf8, inflated
 from app.tables.workbooks import read_workbook
-from core.base.table import shown
 
-_NewFile = Callable[[], IO[bytes]]
-
-_PART = 2**20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SIGNATURES = {
     b"PAR1": "parquet",
     b"ARROW1": "arrow",
@@ -68,34 +58,31 @@ def convert(
         def new_file() -> IO[bytes]:
             return files.enter_context(scratch())
 
-        plain, encoding = _inflated(file, new_file, settings, "max_upload_mb"), None
+        plain, encoding = inflated(file, new_file, settings, "max_upload_mb"), None
         suffix = PurePosixPath(filename.lower().removesuffix(".gz")).suffix
         format = _format(plain, options.format, suffix)
         if format in ("parquet", "arrow"):
-            opened: Source | Sheet = (open_parquet if format == "parquet" else open_arrow)(
-                plain, options.missing, settings
-            )
+            reader = open_parquet if format == "parquet" else open_arrow
+            opened: Source | Sheet = reader(plain, options.missing, settings)
         elif format == "xlsx":
             rows, sheet, notes = read_workbook(plain, options.sheet, settings)
             opened = _as_cells(rows, new_file(), options, settings)
             opened = opened._replace(warnings=[*notes, *opened.warnings])
             opened.read_as.format, opened.read_as.sheet = "xlsx", sheet
         else:
-            text, encoding = _as_utf8(plain, new_file, options.encoding)
+            text, encoding = as_utf8(plain, new_file, options.encoding)
             opened = _open_text(text, format, new_file, options, settings)
         opened.read_as.encoding, opened.read_as.gzip = encoding, plain is not file
-        return (
-            write_sheet(opened, out)
-            if isinstance(opened, Sheet)
-            else write_source(opened, options, out)
-        )
+        if isinstance(opened, Sheet):
+            return write_sheet(opened, out)
+        return write_source(opened, options, out)
 
 
 def read_body(data: bytes, options: FileOptions, settings: Settings, schema: Schema) -> Sheet:
     """CSV or svmlight text that is sent to a model."""
-    file = _inflated(io.BytesIO(data), io.BytesIO, settings, "max_body_mb")
+    file = inflated(io.BytesIO(data), io.BytesIO, settings, "max_body_mb")
     if (format := _format(file, options.format, "")) in (None, "csv", "tsv", "svmlight"):
-        file = _as_utf8(file, io.BytesIO, options.encoding)[0]
+        file = as_utf8(file, io.BytesIO, options.encoding)[0]
         format = format or _text_format(file)
     if format == "svmlight":
         return read_svmlight(_whole(file, "svmlight", settings).decode(errors="replace"), settings)
@@ -109,7 +96,7 @@ def read_body(data: bytes, options: FileOptions, settings: Settings, schema: Sch
 def _open_text(
     file: IO[bytes],
     format: str | None,
-    new_file: _NewFile,
+    new_file: NewFile,
     options: FileOptions,
     settings: Settings,
 ) -> Source | Sheet:
@@ -126,10 +113,8 @@ def _open_text(
         names, columns = columns_in(document, settings)
         if len(names) < 2 or any(set(map(type, cells)) - {str, type(None)} for cells in columns):
             return open_columns(names, columns, found, options.missing, settings)
-        document, options = (
-            [names, *zip(*columns, strict=True)],
-            options.model_copy(update={"header": True, "skip_lines": 0, "drop_total": False}),
-        )
+        document = [names, *zip(*columns, strict=True)]
+        options = options.model_copy(update={"header": True, "skip_lines": 0, "drop_total": False})
         notes.append("Every value is a string, so the columns are typed as a CSV file's are.")
     source = _as_cells(document, new_file(), options, settings)
     source.read_as.format = found
@@ -183,60 +168,3 @@ def _as_cells(
     source = CsvFile(file, options.model_copy(update={"separator": ","}), settings).source()
     source.read_as.separator = None
     return source
-
-
-def _inflated(file: IO[bytes], new_file: _NewFile, settings: Settings, limit: str) -> IO[bytes]:
-    file.seek(0)
-    if file.read(2) != b"\x1f\x8b":
-        return file
-    file.seek(0)
-    plain = new_file()
-    try:
-        with gzip.open(file) as packed:
-            for part in iter(partial(packed.read, _PART), b""):
-                plain.write(part)
-                require_bytes_within(settings, limit, plain.tell(), "Once inflated, the file")
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InvalidData(f"The gzip file is cut short or damaged: {error}") from None
-    return plain
-
-
-def _as_utf8(file: IO[bytes], new_file: _NewFile, encoding: str | None) -> tuple[IO[bytes], str]:
-    if encoding is None:
-        # No text is too odd for the threshold: a column may hold nothing but accents or signs.
-        match = from_bytes(_telling_part(file), cp_isolation=_ENCODINGS, threshold=math.inf).best()
-        if match is None:
-            raise InvalidData("The file is not text in a known encoding; name it with ?encoding=.")
-        encoding = match.encoding
-        if encoding == "utf_8":
-            return file, encoding
-    file.seek(0)
-    recoded = new_file()
-    try:
-        "".encode(encoding)  # which refuses a codec that is not for text
-        for text in codecs.iterdecode(iter(partial(file.read, _PART), b""), encoding):
-            recoded.write(text.encode())
-    except (LookupError, ValueError) as error:
-        raise InvalidData(
-            f"The file cannot be read with encoding={shown(encoding)}: {error}"
-        ) from None
-    return recoded, encoding
-
-
-def _telling_part(file: IO[bytes]) -> bytes:
-    """The first stretch of whole lines that is not ASCII, in which the encodings are all alike.
-
-    Valid UTF-8 tells nothing either: the library can take it for another if it
-    holds odd characters.
-    """
-    file.seek(0)
-    while (part := file.read(_PART)) and part.isascii() and b"\0" not in part:
-        pass
-    with suppress(UnicodeDecodeError):
-        return part * (
-            "\0" in codecs.getincrementaldecoder("utf_8")().decode(part, len(part) < _PART)
-        )
-    if len(part) == _PART and b"\n" in part:
-        part = part[: part.rfind(b"\n") + 1]
-        part += b"\0" * (len(part) % 2 and part.startswith(codecs.BOM_UTF16_LE))
-    return part
