@@ -122,6 +122,8 @@ def _table(rows: int) -> Any:
 
 def _costs(name: str, rows: int) -> list[float]:
     model = made(name, core.ESTIMATORS.__getitem__)
+    if name == "KernelRidge":  # its default kernel is linear, and needs no matrix
+        model.kernel = "rbf"
     X, y = suited(model, *_table(rows))
     return [
         *_cost(partial(model.fit, X, y)),
