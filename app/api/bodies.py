@@ -23,8 +23,7 @@ class Bodies:
         self._trifle = min(2**16, min(settings.max_body_mb, settings.max_upload_mb) * MEBIBYTE)
 
     def is_trifle(self, call: Call) -> bool:
-        """Whether a body is too short to be worth counting, so that it gets through
-        any overload."""
+        """Whether a body is too short to be worth counting, and so passes any overload."""
         stated = int(call.headers.get(b"content-length", 0))
         return stated <= self._trifle and b"transfer-encoding" not in call.headers
 
@@ -40,11 +39,8 @@ class Bodies:
             received += len(message.get("body", b""))
             require_bytes_within(settings, limit, received, "The body")
             more = (min(received, IN_MEMORY) if spills else received) - held
-            if (
-                more
-                and self._held + more > settings.max_buffered_mb * MEBIBYTE
-                and self._held > held
-            ):
+            is_over = self._held + more > settings.max_buffered_mb * MEBIBYTE
+            if more and is_over and self._held > held:  # a body that is alone may pass
                 raise Unavailable(
                     "The requests under way hold more than FITSERVE_MAX_BUFFERED_MB, "
                     f"{settings.max_buffered_mb:g}; try again."

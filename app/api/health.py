@@ -35,8 +35,7 @@ def ready(services: ServicesDep) -> Health:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(services: ServicesDep) -> PlainTextResponse:
-    """Counts and timings, as Prometheus reads them. The queue is left out if the database is
-    down."""
+    """Counts and timings for Prometheus. The queue is left out if the database is down."""
     unfinished = {}
     with suppress(Unavailable):
         unfinished = services.jobs.depth()

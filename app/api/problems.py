@@ -1,5 +1,4 @@
-"""Every error, as `application/problem+json` (RFC 9457) or, under `/v2`, in that
-protocol's form."""
+"""Every error, as `application/problem+json` (RFC 9457) or, under `/v2`, in its own form."""
 
 import logging
 from collections.abc import Mapping, Sequence

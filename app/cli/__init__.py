@@ -1,5 +1,4 @@
-"""The `fitserve` command. Whatever is slow to import is imported late, so that
-`--help` is quick."""
+"""The `fitserve` command. What is slow to import is imported late, so that `--help` is quick."""
 
 import typer
 

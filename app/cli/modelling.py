@@ -159,9 +159,8 @@ def select(
         points = list(zip(curve["n_features"], curve["mean_test_score"], strict=True))
         best = max(points, key=lambda point: -math.inf if point[1] is None else point[1])
         display.table(["columns", "mean score"], sorted({*points[:: len(points) // 15 + 1], best}))
-    more = f" The table leaves out {len(ranked) - 50:,} more; --json has them all." * (
-        len(ranked) > 50
-    )
+    rest = len(ranked) - 50
+    more = f" The table leaves out {rest:,} more; --json has them all." if rest > 0 else ""
     return display.say(f"Selected: {', '.join(report['selected']) or 'none'}.{more}")
 
 
@@ -199,8 +198,7 @@ def _refuse(constant: str) -> None:
 
 
 def _last_type(spec: Any) -> str:
-    """The type that gives a spec its roles. The server says what is wrong with one
-    that has none."""
+    """The type that gives a spec its roles. If there is none, the server says what is wrong."""
     with suppress(LookupError, TypeError):
         if spec["type"] == "Pipeline":
             return _last_type(spec["params"]["steps"][-1])

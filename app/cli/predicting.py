@@ -97,13 +97,11 @@ class _Asker:
         """The reply to each part of a file, in order."""
         from concurrent.futures import ThreadPoolExecutor
 
-        if _UPLOADED & {suffix.lower() for suffix in file.suffixes[-2:]} or raw.peek(4).startswith(
-            (b"PK\3\4", b"ARROW1")
-        ):
-            options = [own for own in self._query if own[0] != "include"]
-            with self._client.uploaded(
-                file, [("drop_total", "false"), ("keep_empty_rows", "true"), *options]
-            ) as dataset:
+        suffixes = {suffix.lower() for suffix in file.suffixes[-2:]}
+        if _UPLOADED & suffixes or raw.peek(4).startswith((b"PK\3\4", b"ARROW1")):
+            options = [("drop_total", "false"), ("keep_empty_rows", "true")]
+            options += [own for own in self._query if own[0] != "include"]
+            with self._client.uploaded(file, options) as dataset:
                 yield self._send(json.dumps({"dataset": dataset["id"]}).encode(), _JSON)
             return
         self._sent = _ARROW if raw.peek(4).startswith(b"PAR1") else _CSV

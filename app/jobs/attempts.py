@@ -68,9 +68,7 @@ class Attempts:
                 f"The job was interrupted {_MOST_INTERRUPTIONS} times, and is given up."
             )
         with self._database.reading() as connection:
-            others = (
-                connection.execute(sa.select(sa.func.count()).select_from(workers)).scalar_one() > 1
-            )
+            count = connection.execute(sa.select(sa.func.count()).select_from(workers)).scalar_one()
         online = job.kind == "partial_fit"
         return Task(
             job.id,
@@ -80,8 +78,8 @@ class Attempts:
             job.request_sha256,
             self._datasets.get(job.dataset) if job.dataset else None,
             base_of(self._models, job.model, job.from_version) if online else None,
-            others,
-            job.spread or {},
+            may_spread=count > 1,
+            spread=job.spread or {},
         )
 
     def report(self, job: Any, progress: float) -> None:

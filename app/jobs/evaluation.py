@@ -123,12 +123,8 @@ def _roc_curves(classes: Array, y: Array, scores: Floats, weights: Floats) -> li
 
 
 def _scatters(y: Floats, predictions: Array) -> list[Scatter]:
-    pairs = list(
-        zip(
-            *(values.reshape(len(y), -1).T[:_MOST_CURVES] for values in (y, predictions)),
-            strict=True,
-        )
-    )
+    targets = (values.reshape(len(y), -1).T[:_MOST_CURVES] for values in (y, predictions))
+    pairs = list(zip(*targets, strict=True))
     places = np.unique(np.linspace(0, len(y) - 1, _POINTS // len(pairs)).round().astype(int))
     return [
         Scatter(actual=actual[rows].tolist(), predicted=predicted[rows].tolist())

@@ -81,10 +81,8 @@ def _vetted(
 
 
 def _guessed_inputs(model: Any, width: int) -> Inputs:
-    names, uses = (
-        list(getattr(model, "feature_names_in_", default_names(width))),
-        column_uses(model),
-    )
+    names = list(getattr(model, "feature_names_in_", default_names(width)))
+    uses = column_uses(model)
     originals = {}
     for name, use in zip(names, uses, strict=True):
         texts = {str(text) for text in use.categories if isinstance(text, str)}

@@ -1,7 +1,5 @@
 """What a `partial_fit` continues, and what it may not change."""
 
-from contextlib import suppress
-
 import numpy as np
 
 import core
@@ -19,9 +17,12 @@ _ONLINE = [name for name, cls in core.ESTIMATORS.items() if hasattr(cls, "partia
 
 def base_of(models: Models, name: str, from_version: int | None) -> Stored | None:
     """The version to continue, or None if the model has none yet."""
-    with suppress(*[NotFound] * (from_version is None)):
+    try:
         return models.get(Ref(name, from_version))
-    return None
+    except NotFound:
+        if from_version is None:
+            return None
+        raise
 
 
 def continued(request: PartialFitRequest, base: Version | None) -> tuple[specs.Spec, Array | None]:

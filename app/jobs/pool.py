@@ -60,8 +60,7 @@ class Slot:
         arguments: tuple[Any, ...],
         report: Callable[[float], Awaitable[None]],
     ) -> T:
-        """`work(*arguments, settings)`. If `report` raises, or this is cancelled,
-        the child is ended."""
+        """`work(*arguments, settings)`. The child is ended if `report` raises, or on cancelling."""
         settings, self._progress.value = self._settings, 0.0
         scheduled = await asyncio.to_thread(self.schedule, _run, work, *arguments, settings)
         future: asyncio.Future[T] = asyncio.wrap_future(scheduled)

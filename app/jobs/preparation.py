@@ -20,10 +20,8 @@ def audit(model: Any, X: NamedMatrix, y: Any, weights: Weights) -> None:
     """Warn of each column that looks like a row id, or gives the target away."""
     if not isinstance(table := X.values, core.Table) or table.shape[1] > _MOST_AUDITED:
         return
-    truth, classes = (
-        y if isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "fiu" else None,
-        0,
-    )
+    is_numbers = isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "fiu"
+    truth, classes = y if is_numbers else None, 0
     if "classifier" in model.target_roles:
         target = Target.of(model, y, table.shape[0], weights)
         labels = factorise(target.truth)

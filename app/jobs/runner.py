@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from app import errors, logs
@@ -61,8 +62,7 @@ class Runner:
             self._free_place(queue)
 
     async def part(self, pool: Pool, id: str, turn: int, part: int) -> dict[str, Any]:
-        """Run a part. The job that waits for it is told where its result is, or why
-        there is none."""
+        """Run a part, and tell the job that waits where its result is, or why there is none."""
 
         async def check(_: float) -> None:
             with suppress(Outage):
@@ -72,9 +72,8 @@ class Runner:
             async with pool.slot() as slot:
                 job, started = await _persist(self._attempts.current, id, turn), time.monotonic()
                 arguments = (id, Spread(**job.spread["out"]), part)
-                stored = await self._outlasting(
-                    lambda: slot.run(spreading.run_part, arguments, check)
-                )
+                run = partial(slot.run, spreading.run_part, arguments, check)
+                stored = await self._outlasting(run)
             _log.info("Part done", extra=logs.fields(job=id, part=part))
             return {"stored": stored, "seconds": time.monotonic() - started}
         except Exception as error:
@@ -95,7 +94,7 @@ class Runner:
         while True:  # a `partial_fit` runs again if another job has replaced its version meanwhile
             task = await _persist(attempts.task_of, job)
             try:
-                outcome = await self._outlasting(lambda t=task: slot.run(tasks.run, (t,), report))  # type: ignore[misc]
+                outcome = await self._outlasting(partial(slot.run, tasks.run, (task,), report))
             except Unavailable:
                 if (await _persist(attempts.task_of, job)).base == task.base:
                     raise
@@ -121,9 +120,8 @@ class Runner:
                 if "error" in result:
                     kind = result["error"]
                     raise getattr(errors, kind, Unavailable)(result["detail"])
-            if sum(result["seconds"] for result in done.values()) > (
-                most := self._settings.job_seconds
-            ):
+            most = self._settings.job_seconds
+            if sum(result["seconds"] for result in done.values()) > most:
                 raise TooLarge(f"The job's parts together ran past FITSERVE_JOB_SECONDS, {most:g}.")
         await _persist(self._attempts.gather, job, [done[id]["stored"] for id in ids])
 

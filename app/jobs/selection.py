@@ -117,8 +117,7 @@ def report(model: Any, inputs: Inputs, notes: list[str]) -> dict[str, Any]:
 
 
 def _trace(model: Any, names: Array, sources: Indices | None) -> tuple[Array, Indices | None]:
-    """The names of the columns that the last step gets and, if that is known, where
-    each came from."""
+    """The names of the columns that the last step gets and, if they are known, their sources."""
     if not isinstance(model, core.Pipeline):
         return names, sources
     for step in (step for _, step in model.steps[:-1] if not isinstance(step, str)):

@@ -53,8 +53,7 @@ class HandedOut(BaseException):
 
 @contextmanager
 def stage(name: str | None, start: float, stop: float, task: Task, store: Store) -> Iterator[None]:
-    """A stage of a job, and its share of the progress. If it is named, its
-    validation may spread."""
+    """A stage of a job, and its share of the progress. A named one may spread its validation."""
 
     def gather(pieces: Pieces) -> list[Any]:
         found: dict[int, Any] = {}

@@ -90,8 +90,7 @@ class Database:
     def writing(self, patient: bool = False) -> Iterator[sa.Connection]:
         """A transaction whose reads stay true until it commits, as writers take turns.
 
-        Unless it is `patient`, PostgreSQL ends one that stalls, lest a frozen process stop the
-        rest.
+        Unless it is `patient`, PostgreSQL ends one that stalls, lest it stop other processes.
         """
         with reporting(), self._writer.begin() as connection:
             if self.is_shared:

@@ -36,8 +36,7 @@ class Store:
 
     @contextmanager
     def scratch(self) -> Iterator[IO[bytes]]:
-        """A file without a name, so that not even a crash leaves it behind. A small
-        one is in memory."""
+        """A file without a name, so that no crash leaves it behind. A small one is in memory."""
         with _reporting("written"), self._spooled() as file:
             yield file
 
@@ -159,8 +158,7 @@ def _remote() -> Any:
 
 
 def checksum(data: Any) -> str:
-    """The SHA-256 of bytes, or of a file from its start, by which an object is
-    known to be whole."""
+    """The SHA-256 of bytes, or of a file from its start."""
     if isinstance(data, bytes):
         return hashlib.sha256(data).hexdigest()
     data.seek(0)

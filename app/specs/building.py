@@ -21,6 +21,9 @@ from core.numerics.arrays import Array
 
 Labels = Callable[[], Array] | None
 
+_MAPPINGS = ("class_weight", "scoring", "vocabulary", "transformer_weights")
+"""The parameters for which a JSON object is a plain mapping, and no spec."""
+
 
 def build(spec: Spec, labels: Labels = None) -> core.Estimator:
     """The estimator of a spec, checked. `labels` gives what `class_weight`'s keys stand for."""
@@ -52,8 +55,7 @@ def make_servable(model: core.Estimator) -> None:
 
 
 def describe(value: Any) -> Any:
-    """An estimator, a splitter or a function as the wire spells it. Anything else
-    stays as it is."""
+    """An estimator, a splitter or a function as the wire spells it; anything else as it is."""
     if isinstance(value, partial):
         return {"type": value.func.__name__, "params": value.keywords}
     if isinstance(value, Scorer):
@@ -144,12 +146,7 @@ def _axes(part: Any, labels: Labels) -> Any:
             raise InvalidParameter(f"param_grid cannot vary {name}.")
         if name == "steps" and isinstance(value, list):
             value = list(map(parse_any, value))
-        elif isinstance(value, dict) and name not in (
-            "class_weight",
-            "scoring",
-            "vocabulary",
-            "transformer_weights",
-        ):
+        elif isinstance(value, dict) and name not in _MAPPINGS:
             value = parse_any(value)
         return _value(name, value, labels)
 
@@ -186,8 +183,7 @@ def _by_label(weights: dict[str, Any], labels: list[Any]) -> dict[Any, Any]:
 
 
 def _require_on_wire(model: Any, searched: bool = True) -> None:
-    """Refuse a value, at any depth or in any grid, that is out of range or reaches
-    into the server."""
+    """Refuse any value, nested or in a grid, that is out of range or reaches into the server."""
     for nested in (model, *model.get_params().values()):
         if not isinstance(nested, core.Estimator):
             continue

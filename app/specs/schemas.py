@@ -170,9 +170,8 @@ def _field(parameter: Parameter, description: str | None) -> tuple[Any, Any]:
 
 
 def _spec_model(name: str, cls: Any, base: type[D]) -> type[D]:
-    declared, texts = (
-        (parameters(cls), descriptions(cls)) if name in CLASSES else (options(cls), {})
-    )
+    declared = parameters(cls) if name in CLASSES else options(cls)
+    texts = descriptions(cls) if name in CLASSES else {}
     fields: dict[str, Any] = {
         parameter.name: _field(parameter, texts.get(parameter.name))
         for parameter in declared

@@ -66,9 +66,8 @@ def _words(missing: tuple[str, ...]) -> tuple[Array, Array, Floats]:
     ]
     width = max(map(len, rows))
     table = np.frombuffer(b"".join(row.ljust(width) for row in rows), np.uint8).reshape(-1, width)
-    np.bitwise_or.at(
-        lengths := np.zeros(256, np.int64), table[:, 3], 1 << table[:, 1].clip(0, 62).astype(int)
-    )
+    lengths = np.zeros(256, np.int64)
+    np.bitwise_or.at(lengths, table[:, 3], 1 << table[:, 1].clip(0, 62).astype(int))
     return table.copy(), lengths, np.array(markers_in(missing), float)
 
 
@@ -110,8 +109,7 @@ class Cells:
         )
 
     def numbers(self, columns: Indices, mark: int, kind: Any) -> Array:
-        """A line for each of some columns that hold only numbers or flags, and
-        gaps; of an Arrow type."""
+        """As an Arrow type, a line for each of some columns of only numbers or flags, and gaps."""
         values = self._values[mark, columns]
         lines, rows = inexact = np.divmod(np.flatnonzero(np.isnan(values)), self.rows)
         values[inexact] = 0

@@ -54,21 +54,16 @@ class CsvFile:
         )
         require_within(settings, "max_columns", layout.width, "The number of columns")
         self._start = start + sum(map(len, head.splitlines(True)[: layout.body_line]))
-        deque(
-            blocks_of(io.BytesIO(head[: self._start - start]), 0, separator, layout.quoted, _BLOCK),
-            0,
-        )
+        top = io.BytesIO(head[: self._start - start])
+        deque(blocks_of(top, 0, separator, layout.quoted, _BLOCK), 0)  # read only to be checked
         given = layout.header or [""] * layout.width
         self._names = made_distinct(given)
-        self._warnings = [f"Skipped {layout.skipped_lines} line(s) above the table."] * bool(
-            layout.skipped_lines
-        )
-        renamed = (
-            (old, new) for old, new in zip(given, self._names, strict=True) if old and old != new
-        )
-        self._warnings += [
-            f"The second {shown(old)} is renamed {shown(new)}." for old, new in renamed
-        ]
+        self._warnings = []
+        if layout.skipped_lines:
+            self._warnings.append(f"Skipped {layout.skipped_lines} line(s) above the table.")
+        for old, new in zip(given, self._names, strict=True):
+            if old and old != new:
+                self._warnings.append(f"The second {shown(old)} is renamed {shown(new)}.")
         self._read_as = ReadAs(
             format="csv",
             separator=separator,
@@ -108,9 +103,9 @@ class CsvFile:
     def _kept(self, filled: Mask) -> list[int]:
         header = self._layout.header
         kept = [j for j, used in enumerate(filled.tolist()) if used or (header and header[j])]
-        return (
-            kept if header else list(range(max(kept, default=0) + 1))
-        )  # an unnamed column has its position
+        if header:
+            return kept
+        return list(range(max(kept, default=0) + 1))  # an unnamed column has its position
 
     def _columns(self, warnings: list[str]) -> Iterator[list[Any]]:
         """Blocks of rows, less what a spreadsheet adds around the data."""
@@ -124,10 +119,8 @@ class CsvFile:
             if self._schema or self._options.keep_empty_rows:
                 rows[: np.flatnonzero(rows).max(initial=0) if last else None] = True
             if layout.width > 1 and not rows.all():
-                empty, columns = (
-                    empty + int(np.sum(~rows)),
-                    [cells.filter(rows) for cells in columns],
-                )
+                empty += int(np.sum(~rows))
+                columns = [cells.filter(rows) for cells in columns]
             may_drop = last and self._options.drop_total and not self._schema
             if may_drop and (label := _total_label(columns)):
                 warnings.append(
@@ -172,10 +165,10 @@ def sample_of(file: IO[bytes]) -> tuple[int, bytes]:
 def _is_quoted(file: IO[bytes], start: int, separator: str) -> bool:
     """Tab-separated files often use no quoting at all. Then a quote mark is left open, or spans
     lines that each have all their cells."""
+    if separator != "\t":
+        return True
     try:
-        for _, block, _ in (
-            blocks_of(file, start, separator, True, _BLOCK) if separator == "\t" else ()
-        ):
+        for _, block, _ in blocks_of(file, start, separator, True, _BLOCK):
             if b'"' in (text := bytes(block)) and _SPANS_LINES.search(text):
                 tabs = {line.count(b"\t") for line in text.splitlines() if line}
                 if len(tabs) == 1 and tabs != {0}:

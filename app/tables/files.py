@@ -154,8 +154,7 @@ def _whole(file: IO[bytes], kind: str, settings: Settings) -> bytes:
 def _as_cells(
     rows: Iterable[list[Any]], file: IO[bytes], options: FileOptions, settings: Settings
 ) -> Source:
-    """Rows of values, by way of CSV, so that a title, a header and the rest are
-    told as they are there."""
+    """Rows of values by way of CSV, so that a title, a header and the rest are told alike."""
     text = io.StringIO()
 
     def spelled(number: float) -> str:

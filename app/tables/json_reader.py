@@ -26,9 +26,8 @@ def parse_items(data: bytes, lines: bool) -> tuple[Any, Format]:
         if not lines:
             return from_json(data), "json"
     except ValueError as error:
-        if "trailing characters at line 1 " in str(error) or "trailing characters" not in str(
-            error
-        ):
+        cause = str(error)
+        if "trailing characters at line 1 " in cause or "trailing characters" not in cause:
             raise InvalidData(f"The file is not valid JSON: {error}.") from None
     items = []
     for number, line in enumerate(data.splitlines(), 1):
@@ -71,10 +70,8 @@ def open_columns(
 
 def _columns(document: Any, settings: Settings) -> list[tuple[str, Sequence[Any]]]:
     if isinstance(document, dict):
-        kinds, rows = (
-            set(map(type, document.values())),
-            document.get("data") or document.get("rows", ()),
-        )
+        kinds = set(map(type, document.values()))
+        rows = document.get("data") or document.get("rows", ())
         if isinstance(names := document.get("columns"), list) and are_rows(rows):
             for row, cells in enumerate(rows):
                 if len(cells) != len(names):
@@ -122,15 +119,10 @@ def _array(name: str, cells: Sequence[Any], missing: Sequence[str], warnings: li
         raise InvalidData(
             f"Found {shown(cells[row])} in {position(row, name)}, where a single value is needed."
         )
-    if len(kinds) > 1 and not kinds <= {
-        int,
-        float,
-    }:  # NaN is a gap among any values, as words are among numbers
-        gaps = (
-            {*MISSING, *missing}
-            if any(type(c) is not str and c == c and c is not None for c in cells)
-            else set()
-        )
+    if len(kinds) > 1 and not kinds <= {int, float}:
+        # NaN is a gap among any values, as words are among numbers.
+        has_numbers = any(type(c) is not str and c == c and c is not None for c in cells)
+        gaps = {*MISSING, *missing} if has_numbers else set()
         cells = [None if cell != cell or cell in gaps else cell for cell in cells]
         kinds = set(map(type, cells)) - {type(None)}
     if len(kinds) < 2 or kinds == {int, float}:

@@ -60,17 +60,14 @@ def from_text(
         )
     numeric, step = [j for j in range(len(kinds)) if j not in found], max(_MOST_CELLS // rows, 1)
     for own in (numeric[start : start + step] for start in range(0, len(numeric), step)):
-        cells, survey = (
-            Cells([columns[j] for j in own], rows, missing),
-            Survey(len(own), separator, decimal, None),
-        )
+        cells = Cells([columns[j] for j in own], rows, missing)
+        survey = Survey(len(own), separator, decimal, None)
         survey.add(cells)
         mark = MARKS.index(survey.decimal(otherwise=spelling.decimal))
         for k in np.flatnonzero(cells.counts[mark, :, FLAG:].any(axis=1)).tolist():
             is_flag = kinds[own[k]] == "boolean"
-            if (
-                wrong := cells.kinds[mark, k] >= (WORD if is_flag or spelling.guessed else FLAG)
-            ).any():
+            wrong = cells.kinds[mark, k] >= (WORD if is_flag or spelling.guessed else FLAG)
+            if wrong.any():
                 row, wanted = int(wrong.argmax()), "true or false" if is_flag else "a number"
                 raise InvalidData(
                     f"Found {shown(cells.cell(k, row))} in {position(row, names[own[k]])}, which "

@@ -160,22 +160,16 @@ class Survey:
             day, month = day and self._day_first is not False, month and not self._day_first
             if day != month or (day and dates and (not dates.unsure or order is not None)):
                 kinds[j] = "datetime"
-                month_first |= (
-                    {j}
-                    if not day or (month and order is False and dates and dates.unsure)
-                    else set()
-                )
+                if not day or (month and order is False and dates and dates.unsure):
+                    month_first.add(j)
         return Plan(tuple(kinds), mark, frozenset(month_first))
 
     def warnings(self, plan: Plan, names: Sequence[str]) -> list[str]:
         """Why each column that looks like numbers or dates stays text, and which lose a sign."""
         present, found = self._counts[0, :, INTEGER:].sum(axis=1), []
         numeric = self._counts[:, :, INTEGER:FLAG].sum(axis=2).max(axis=0) * bool(self._separator)
-        for j in (
-            j
-            for j, kind in enumerate(plan.kinds)
-            if kind == "text" and (plan.mark, j) in self._strays
-        ):
+        texts = (j for j, kind in enumerate(plan.kinds) if kind == "text")
+        for j in (j for j in texts if (plan.mark, j) in self._strays):
             dates, stray, what = self._dates.get(j), None, "number"
             if 2 * numeric[j] >= present[j]:
                 stray = self._strays[plan.mark, j]
@@ -184,9 +178,8 @@ class Survey:
                 if dates.unsure and not dates.failures.any():
                     found.append(
                         f"In column {shown(names[j])}, {shown(dates.unsure)} is ambiguous, so the "
-                        "column is "
-                        "text. Say whether its dates have the day first with ?day_first=true or "
-                        "false."
+                        "column is text. Say whether its dates have the day first with "
+                        "?day_first=true or false."
                     )
             if stray:
                 where = position(stray[0], names[j])

@@ -62,9 +62,8 @@ def read_tensors(
     width = len(schema.names)
     if len(inputs) == 1:
         shape, flat = inputs[0]["shape"], values[0]
-        if (shape[1] if len(shape) == 2 else len(flat) if width > 1 else 1) != width or len(
-            shape
-        ) > 2:
+        given = shape[1] if len(shape) == 2 else len(flat) if width > 1 else 1
+        if given != width or len(shape) > 2:
             raise InvalidData(
                 f"The input has the shape {shape}, but the model takes [rows, {width}], or an "
                 "input for each of its columns."

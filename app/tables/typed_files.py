@@ -76,10 +76,8 @@ def typed_source(
     kept = [j for j, name in enumerate(schema.names) if not name.startswith("__index_level_")]
     if not kept:
         raise InvalidData("The file has no columns.")
-    names, height = (
-        made_distinct([schema.names[j] for j in kept]),
-        max(_BLOCK_CELLS // len(kept), 1),
-    )
+    names = made_distinct([schema.names[j] for j in kept])
+    height = max(_BLOCK_CELLS // len(kept), 1)
 
     def blocks(warnings: list[str]) -> Iterator[Block]:
         total = 0

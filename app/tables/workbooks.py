@@ -61,8 +61,8 @@ def _inspect(file: IO[bytes], settings: Settings) -> list[str]:
     with zipfile.ZipFile(file) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InvalidData(
-                "The file is a zip archive, and no xlsx workbook. Send the table itself, or gzip "
-                "it."
+                "The file is a zip archive, and no xlsx workbook. "
+                "Send the table itself, or gzip it."
             )
         size = sum(member.file_size for member in archive.infolist())
         require_bytes_within(settings, "max_body_mb", size, "Once inflated, the workbook")
