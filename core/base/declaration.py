@@ -44,6 +44,10 @@ class derived(cached_property[T]):
     """An attribute computed from the fitted ones: built again when they change, and never saved."""
 
 
+class derived_late(derived[T]):
+    """One that few callers need, so that it is built on first use, and not by `fit`."""
+
+
 def fitted(form: Any = Any, *, init: Literal[False] = False) -> Any:
     """Declare an attribute that `fit` sets. It is public if its name ends in an underscore.
 

@@ -11,6 +11,7 @@ from core.base import sklearn_protocol
 from core.base.declaration import (
     as_call,
     check_parameters,
+    derived_late,
     derived_names,
     estimator,
     fitted,
@@ -238,7 +239,8 @@ class Estimator:
 
     def _derive(self) -> None:
         for name in derived_names(type(self)):
-            getattr(self, name)
+            if not isinstance(getattr(type(self), name), derived_late):
+                getattr(self, name)
 
     if not TYPE_CHECKING:  # a type checker would allow any attribute to be set
 

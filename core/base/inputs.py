@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from core.base.errors import InputError
 from core.base.table import Column, Table, default_names, position, shown
-from core.numerics.arrays import Array, Matrix, NonFiniteError
+from core.numerics.arrays import Array, Matrix, NonFiniteError, stored_values
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import any_outside, require_finite
 
@@ -96,7 +96,7 @@ def naming_bad_cells(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -
 def non_finite_error(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> InputError:
     """Why a routine did not get a finite result from X."""
     X = np.zeros(1) if isinstance(X, Table) else to_host(X)
-    values = X if isinstance(X, np.ndarray) else X.data
+    values = stored_values(X)
     bad = np.isinf(values) if accepts.missing else ~np.isfinite(values)
     if not bad.any():
         return InputError(
@@ -116,7 +116,7 @@ def require_in_domain(X: Matrix, accepts: Accepts, names: Sequence[str] | None, 
     if least is None or (is_foreign(X) and not Device(X).xp.any(least > X)):
         return
     X = to_host(X)
-    values = X if isinstance(X, np.ndarray) else X.data
+    values = stored_values(X)
     if not any_outside(values, least, accepts.whole):
         return
     if (low := values < np.float64(least)).any():

@@ -26,6 +26,7 @@ _KINDS: dict[str, Kind] = {
     "b": "boolean",
     "M": "datetime",
 }
+_KEPT_NAMES = 8192
 _NOUNS = {
     "integer": "a number",
     "number": "a number",
@@ -254,6 +255,11 @@ def columns_of(X: Table | Array) -> Sequence[Column]:
     return list(map(Column.from_array, X.T))
 
 
+def column_of(X: Table | Array, j: int) -> Column:
+    """One of `columns_of`."""
+    return X.columns[j] if isinstance(X, Table) else Column.from_array(X[:, j])
+
+
 def made_distinct(names: Sequence[str]) -> list[str]:
     """A blank name becomes x<position>, and a repeated one gets its position."""
     taken, found = set(names), dict[str, None]()
@@ -269,14 +275,12 @@ def made_distinct(names: Sequence[str]) -> list[str]:
 
 def default_names(width: int) -> tuple[str, ...]:
     """What columns without names are called."""
-    if width <= 8192:
-        return _first_names()[:width]
-    return tuple(f"x{j}" for j in range(width))
+    return _names(_KEPT_NAMES)[:width] if width <= _KEPT_NAMES else _names.__wrapped__(width)
 
 
 @cache
-def _first_names() -> tuple[str, ...]:
-    return default_names(8193)
+def _names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(width))
 
 
 def require_distinct(names: Sequence[str]) -> None:

@@ -18,6 +18,7 @@ from core.base.pieces import Jobs
 from core.base.table import Table, default_names, listed, shown
 from core.compose.pipeline import NamedSteps
 from core.numerics.arrays import Array, Indices, Matrix, to_dense
+from core.numerics.columns import take_cells
 from core.roles.transformers import Transformer
 
 Parts: TypeAlias = Sequence[tuple[str, Any, Any]]
@@ -267,7 +268,7 @@ def _part(
     own = None if names is None else tuple(names[place] for place in places)
     if hasattr(X, "iloc") and not isinstance(step, str) and not is_ours(step):
         return X.iloc[:, places[0] if flat else places]
-    part = data.take(places) if isinstance(data, Table) else data[:, places]
+    part = data.take(places) if isinstance(data, Table) else take_cells(data, None, places)
     if is_ours(step):
         return NamedMatrix(part, own)
     cells = part.to_cells() if isinstance(part, Table) else part

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from annotated_types import Ge
 
-from core.base.declaration import Fraction, derived, estimator, fitted
+from core.base.declaration import Fraction, derived_late, estimator, fitted
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
 from core.base.memory import require_columns_fit
@@ -15,8 +15,17 @@ from core.numerics.arrays import Array, Floats, Matrix
 from core.numerics.finite import require_finite
 from core.numerics.products import Multiplier
 from core.numerics.shrinkage import ledoit_wolf_share, oracle_share, shrunk
-from core.numerics.spreads import Spread, Whitening, covariance_root, joined, spread_of, whiten
+from core.numerics.spreads import (
+    Spread,
+    Whitening,
+    covariance_root,
+    fourth_moment,
+    joined,
+    spread_of,
+    whiten,
+)
 from core.numerics.statistics import class_statistics
+from core.numerics.threads import map_ranges
 
 _ROUNDING = 3e-7
 
@@ -79,24 +88,29 @@ class EmpiricalCovariance(Estimator):
         return error if squared else math.sqrt(error)
 
     def from_spread(self, spread: Spread, mean: Floats, count: float) -> tuple[Floats, float]:
-        """The estimate for rows of this spread, mean and total weight, and the
-        share it shrank by."""
+        """The estimate, and its shrinkage, for rows of this spread, mean and total weight."""
         if self.assume_centered:
             spread = joined([spread], mean[np.newaxis], np.array([count]))
-        sample = spread.root.T @ spread.root / count
-        share = self._share(sample, spread, count)
+        fourth = spread.fourth(np.ones(mean.size)) if self.needs_fourth_moments else 0.0
+        return self._shrunk(spread.root, fourth, count)
+
+    def _shrunk(self, root: Floats, fourth: float, count: float) -> tuple[Floats, float]:
+        sample = root.T @ root / count
+        share = self._share(sample, fourth, count)
         return shrunk(sample, share), share
 
-    def _share(self, sample: Floats, spread: Spread, count: float) -> float:
+    def _share(self, sample: Floats, fourth: float, count: float) -> float:
         return 0.0
 
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         require_columns_fit(X.shape[1], copies=5)
         rows, own = weighted_rows(len(X), weights)
-        means, codes = class_statistics(X, weights=weights).mean, np.zeros(rows.size, np.intp)
-        spread = spread_of(X, rows, own, means, codes, 1.0, self.needs_fourth_moments)
-        covariance, share = self.from_spread(spread, means[0], float(own.sum()))
-        self._estimate = (means[0] * (not self.assume_centered), covariance)
+        centres = class_statistics(X, weights=weights).mean * (not self.assume_centered)
+        root = spread_of(X, rows, own, centres, np.zeros(rows.size, np.intp), 1.0).root
+        fourth = fourth_moment(X, rows, own, centres[0]) if self.needs_fourth_moments else 0.0
+        covariance, share = self._shrunk(root, fourth, float(own.sum()))
+        require_finite(covariance)
+        self._estimate = (centres[0], covariance)
         self.location_, self.covariance_ = (
             part.astype(X.dtype, copy=False) for part in self._estimate
         )
@@ -106,25 +120,28 @@ class EmpiricalCovariance(Estimator):
     def _note_share(self, share: float) -> None:
         pass
 
-    @derived
+    @derived_late
     def _whitening(self) -> Whitening:
         return whiten(covariance_root(self._estimate[1]), _ROUNDING)
 
-    @derived
+    @derived_late
     def _whitened(self) -> Multiplier:
         return Multiplier(self._whitening.matrix, centre=self._estimate[0])
-
-    def _derive(self) -> None:
-        """Left until it is needed, since a caller may want only the covariance."""
 
     def _inverse(self) -> Array:
         matrix = self._whitening.matrix
         return (matrix @ matrix.T).astype(self.covariance_.dtype, copy=False)
 
     def _distances(self, X: Matrix) -> Floats:
-        require_finite(X)
-        whitened = self._whitened(X)
-        distances: Floats = np.einsum("ij,ij->i", whitened, whitened)
+        product, distances = self._whitened, np.empty(len(X))
+
+        def part(start: int, stop: int) -> None:
+            require_finite(X[start:stop])
+            product.fill(X, start, whitened := np.empty((stop - start, product.width)))
+            require_finite(whitened)
+            np.einsum("ij,ij->i", whitened, whitened, out=distances[start:stop])
+
+        map_ranges(part, len(X), 2 * product.cost(X), longest=max(2**17 // X.shape[1], 48))
         return distances
 
 
@@ -135,7 +152,7 @@ class ShrunkCovariance(EmpiricalCovariance):
     shrinkage: Fraction = 0.1
     """That share."""
 
-    def _share(self, sample: Floats, spread: Spread, count: float) -> float:
+    def _share(self, sample: Floats, fourth: float, count: float) -> float:
         return float(self.shrinkage)
 
 
@@ -159,13 +176,13 @@ class LedoitWolf(ChosenShrinkage):
 
     needs_fourth_moments = True
 
-    def _share(self, sample: Floats, spread: Spread, count: float) -> float:
-        return ledoit_wolf_share(sample, spread.fourth(np.ones(len(sample))), count)
+    def _share(self, sample: Floats, fourth: float, count: float) -> float:
+        return ledoit_wolf_share(sample, fourth, count)
 
 
 @estimator
 class OAS(ChosenShrinkage):
     """The sample covariance, shrunk by the share that suits Gaussian rows best."""
 
-    def _share(self, sample: Floats, spread: Spread, count: float) -> float:
+    def _share(self, sample: Floats, fourth: float, count: float) -> float:
         return oracle_share(sample, count)

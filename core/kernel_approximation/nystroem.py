@@ -80,7 +80,8 @@ class Nystroem(PairwiseModel, Transformer):
         self._settle_kernel(X)
         self._root = _inverse_root(self._upper_triangle(X, rows))
         self.normalization_ = self._root.astype(float_type(X), copy=False)
-        self.components_, self.component_indices_ = host_rows(X, rows), rows
+        own = host_rows(X, rows)
+        self.components_, self.component_indices_ = own.copy() if own is X else own, rows
 
     def _landmarks(self, rows: Indices, weights: Floats) -> Indices:
         """Distinct rows, each drawn with a chance in proportion to its weight."""

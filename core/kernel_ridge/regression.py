@@ -13,9 +13,9 @@ from core.base.forms import Like, OneOf, Sizes
 from core.base.memory import require_square_fits
 from core.base.targets import Weights, weighted_rows
 from core.numerics import ridge
-from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
+from core.numerics.arrays import Array, Floats, Indices, Matrix, rows_of, stored_values, to_dense
 from core.numerics.finite import require_finite
-from core.numerics.products import Multiplier
+from core.numerics.products import Multiplier, dot
 from core.pairwise.model import Degree, PairwiseKernel, PairwiseModel, Product
 from core.roles.predictors import Regressor
 
@@ -107,7 +107,7 @@ class KernelRidge(PairwiseModel, Regressor):
         if self._primal is not None:
             return Multiplier(self._primal)
         rows = np.flatnonzero(self._dual.any(axis=1)) if self._dual.any() else np.arange(1)
-        basis = self.X_fit_[rows] if self.X_fit_.shape[0] else self.X_fit_
+        basis = rows_of(self.X_fit_, rows) if self.X_fit_.shape[0] else self.X_fit_
         return self._product(basis, rows, self._dual[rows])
 
     def _predict(self, X: Matrix) -> Array:
@@ -129,8 +129,7 @@ def _rows_serve_better(X: Matrix, rows: int, penalty: float) -> bool:
             or 4 * X.shape[1] <= rows / 6
             or rows * X.shape[1] <= _MOST_DENSE_CELLS
         )
-    values = X if isinstance(X, np.ndarray) else X.data
-    squares = np.square(values, dtype=float).sum()
-    return bool(squares > 1e8 * penalty) and rows * X.shape[1] <= max(
+    values = stored_values(X).ravel("K")
+    return bool(dot(values, values) > 1e8 * penalty) and rows * X.shape[1] <= max(
         values.size, _MOST_DENSE_CELLS
     )

@@ -155,7 +155,8 @@ class Ridge(LinearRegressor, Summarised):
 
     def _iterate(self, X: Matrix, Y: Floats, weights: Floats, flat: bool) -> None:
         design, most = Design(X, FREE * bool(self.fit_intercept)), min(self.max_iter or 5000, 2**62)
-        levels = weights @ Y / weights.sum() * bool(self.fit_intercept)
+        # Not by BLAS, whose threads would then spin on the cores that the products need.
+        levels = np.average(Y, 0, weights) * bool(self.fit_intercept)
         stop = Stop(max(float(self.tol), 1e-12), most, progress.listener())
         least = 1e-13 * weights.mean() * np.square(design.X.data, dtype=float).sum() / (X.nnz or 1)
         found = [

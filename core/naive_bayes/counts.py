@@ -9,7 +9,7 @@ from core.base.errors import InputError
 from core.base.inputs import Accepts, describe_cell
 from core.base.targets import Labels, Weights
 from core.naive_bayes.discrete import DiscreteNB, apart_from_zeros, log_shares
-from core.numerics.arrays import Array, Floats, Matrix
+from core.numerics.arrays import Array, Floats, Matrix, stored_values
 from core.numerics.counts import CountScores, class_sums, to_flags
 from core.numerics.posteriors import LinearScores, Scores
 
@@ -130,7 +130,7 @@ class BernoulliNB(SummingNB):
         return self._model(X, kind)
 
     def _require_flags(self, X: Matrix) -> None:
-        values = X if isinstance(X, np.ndarray) else X.data
+        values = stored_values(X)
         if self.binarize is None and (others := (values != 0) & (values != 1)).any():
             raise InputError(
                 f"{describe_cell(X, others, self._names_in())}, but with binarize=None every value "

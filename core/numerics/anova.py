@@ -6,7 +6,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.statistics import CANCELLED, class_statistics
-from core.numerics.threads import map_ranges
+from core.numerics.threads import sum_ranges
 
 
 def split_variation(X: Matrix, codes: Indices, classes: int, weights: Floats | None) -> Floats:
@@ -23,9 +23,7 @@ def split_variation(X: Matrix, codes: Indices, classes: int, weights: Floats | N
         return sums
 
     most = 2 if X.nnz > 2 * X.shape[1] * classes else 1  # every part has sums of its own
-    sums, *rest = map_ranges(part, codes.size, 2.0 * X.nnz, most=most)
-    for more in rest:
-        sums += more
+    sums = sum_ranges(part, codes.size, 2.0 * X.nnz, most)
     _split(sums, np.bincount(codes, own, classes).astype(float), out)
     require_finite(out)
     if (unsure := np.flatnonzero(out[1] < CANCELLED * out[2])).size:

@@ -22,5 +22,15 @@ def to_dense(X: Matrix) -> Array:
     return np.asarray(X.toarray() if hasattr(X, "toarray") else X)
 
 
+def stored_values(X: Matrix) -> Array:
+    """A dense matrix itself, or the values that a sparse one holds."""
+    return X if isinstance(X, np.ndarray) else np.asarray(X.data)
+
+
+def rows_of(X: Matrix, rows: Indices) -> Matrix:
+    """`X[rows]`, but with no copy if that is X."""
+    return X if rows.size == X.shape[0] and (rows == np.arange(rows.size)).all() else X[rows]
+
+
 class NonFiniteError(ArithmeticError):
     """A routine met NaN or an infinity, or its result overflowed."""

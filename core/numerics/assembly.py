@@ -10,7 +10,7 @@ from core.numerics.jit import compiled
 
 
 def side_by_side(
-    numbers: Floats, codes: Array, sizes: Indices, blocks: Sequence[Sparse], sparse: bool
+    numbers: Array, codes: Array, sizes: Indices, blocks: Sequence[Sparse], sparse: bool
 ) -> Matrix:
     """Column `k` of the codes becomes `sizes[k]` columns; a code of that size marks
     none of them."""
@@ -23,7 +23,7 @@ def side_by_side(
         starts += block.indptr
     kind = np.int32 if starts[-1] < 2**31 else np.int64
     indices, data, ends = np.empty(starts[-1], kind), np.empty(starts[-1]), starts[:-1].copy()
-    _put_cells(np.ascontiguousarray(numbers), codes, sizes, ends, indices, data)
+    _put_cells(np.ascontiguousarray(numbers, np.float64), codes, sizes, ends, indices, data)
     for block in blocks:
         _put_block(block.indptr, block.indices, block.data, width, ends, indices, data)
         width += block.shape[1]

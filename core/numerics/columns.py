@@ -33,10 +33,10 @@ class SortedColumns(NamedTuple):
 
 
 def take_columns(X: Matrix, columns: Indices, allow_nan: bool) -> Matrix:
-    """`X[:, columns]`. Raises `NonFiniteError` as `require_finite` does, for any column."""
+    """Those columns, which rise. Any column can raise `NonFiniteError`, as in `require_finite`."""
     if not isinstance(X, np.ndarray) or not X.flags.c_contiguous:
         require_finite(X, allow_nan)
-        return X[:, columns]
+        return X[:, columns] if isinstance(X, np.ndarray) else _sparse_columns(X, columns)
     out = np.empty((len(X), columns.size), X.dtype)
 
     def part(start: int, stop: int) -> None:
@@ -45,6 +45,26 @@ def take_columns(X: Matrix, columns: Indices, allow_nan: bool) -> Matrix:
 
     map_ranges(part, len(X), X.size * 0.5, longest=max(2**17 // X.shape[1], 1))
     return out
+
+
+def _sparse_columns(X: Sparse, columns: Indices) -> Sparse:
+    places, starts = np.full(X.shape[1], -1, X.indices.dtype), np.zeros_like(X.indptr)
+    places[columns] = np.arange(columns.size)
+    rows, cost = X.shape[0], X.nnz * 1.0
+    map_ranges(
+        lambda a, b: _count_kept(X.indptr[a : b + 1], X.indices, places, starts[a + 1 :]),
+        rows,
+        cost,
+    )
+    np.cumsum(starts, out=starts)
+    indices, data = np.empty(starts[-1], X.indices.dtype), np.empty(starts[-1], X.dtype)
+
+    def part(a: int, b: int) -> None:
+        own = slice(starts[a], starts[b])
+        _keep(X.indices[X.indptr[a] :], X.data[X.indptr[a] :], places, indices[own], data[own])
+
+    map_ranges(part, rows, cost)
+    return type(X)((data, indices, starts), (rows, columns.size))
 
 
 def spread_columns(X: Array, columns: Indices, width: int) -> Array:
@@ -76,10 +96,41 @@ def shift_full_columns(X: Sparse, centre: Floats) -> tuple[Sparse, Floats]:
 
 
 @compiled
+def place_codes(codes: Array, starts: Indices, sizes: Indices, places: Indices) -> bool:
+    """With a row for each column of codes, set each place to its column's start plus its code, or
+    to -1 unless that is a whole number below the column's size. Return whether any is -1."""
+    odd = 0
+    for j in range(starts.size):
+        own, found, start, size = codes[j], places[j], starts[j], sizes[j]
+        for i in range(own.size):
+            sound = (own[i] >= 0) & (own[i] < size) & (own[i] == np.rint(own[i]))
+            code = np.int32(own[i] if sound else 0)
+            found[i], odd = start + code if sound else -1, odd | (not sound)
+    return bool(odd)
+
+
+@compiled
 def _copy(X: Array, columns: Indices, out: Array) -> None:
     for i in range(len(X)):
         for j in range(columns.size):
             out[i, j] = X[i, np.uintp(columns[j])]
+
+
+@compiled
+def _count_kept(starts: Array, indices: Array, places: Array, counts: Array) -> None:
+    for i in range(starts.size - 1):
+        count = 0
+        for p in range(np.uintp(starts[i]), np.uintp(starts[i + 1])):
+            count += places[np.uintp(indices[p])] >= 0
+        counts[i] = count
+
+
+@compiled
+def _keep(indices: Array, data: Array, places: Array, kept: Array, values: Array) -> None:
+    at = p = np.uintp(0)
+    while at < np.uintp(kept.size):  # each entry is written, as a test would be mispredicted
+        kept[at], values[at] = (place := places[np.uintp(indices[p])]), data[p]
+        at, p = at + np.uintp(place >= 0), p + np.uintp(1)
 
 
 @compiled

@@ -6,7 +6,7 @@ from core.numerics.arrays import Array, Floats, Matrix, to_dense
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.statistics import CANCELLED, class_statistics
-from core.numerics.threads import map_ranges
+from core.numerics.threads import sum_ranges
 
 
 def correlations(X: Matrix, y: Floats, weights: Floats | None, center: bool = True) -> Floats:
@@ -34,8 +34,7 @@ def correlations(X: Matrix, y: Floats, weights: Floats | None, center: bool = Tr
         return sums.T
 
     most = min(max(X.size // X.shape[1] // 32 * 2, 1), 8)  # every part has sums of its own
-    first, *rest = map_ranges(part, y.size, X.size * (0.5 if dense else 2), most=most)
-    found = sum(rest, first)
+    found = sum_ranges(part, y.size, X.size * (0.5 if dense else 2), most)
     require_finite(found)
     sums, raw, products = found[:3]
     squares = raw - sums * (sums / total) * center

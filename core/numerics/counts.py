@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.arrays import Array, Floats, Indices, Matrix, stored_values
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.posteriors import LinearScores, Scores, rule_out
 from core.numerics.products import add_scaled
-from core.numerics.threads import map_ranges
+from core.numerics.threads import sum_ranges
 
 _NONE = np.empty(0)
 
@@ -28,9 +28,7 @@ def class_sums(X: Matrix, codes: Indices, classes: int, weights: Floats | None) 
 
     # Every part has sums of its own, so there are parts only where values outnumber those.
     most = int(min(max(X.size / (classes * X.shape[1]) // 4 * 2, 1), 8))
-    total, *rest = map_ranges(part, X.shape[0], X.size * (0.4 if dense else 1.5), most=most)
-    for sums in rest:
-        total += sums
+    total = sum_ranges(part, X.shape[0], X.size * (0.4 if dense else 1.5), most)
     require_finite(total)
     return total
 
@@ -46,7 +44,7 @@ def chi_squared(sums: Floats, totals: Floats) -> Floats:
 
 def to_flags(X: Matrix, threshold: float) -> Matrix:
     """1 where a value is on the other side of the threshold from 0, so that sparse stays sparse."""
-    values = X if isinstance(X, np.ndarray) else X.data
+    values = stored_values(X)
     compare = np.greater if threshold >= 0 else np.less_equal
     flags = compare(values, np.float64(threshold)).view(np.uint8)
     return flags if isinstance(X, np.ndarray) else type(X)((flags, X.indices, X.indptr), X.shape)
@@ -70,8 +68,7 @@ def category_counts(
         return counts
 
     most = 2 if X.size > 4 * starts[-1] * classes else 1
-    first, *rest = map_ranges(part, len(X), 1.5 * X.size, most=most)
-    return sum(rest, first)
+    return sum_ranges(part, len(X), 1.5 * X.size, most)
 
 
 class CountScores(LinearScores):

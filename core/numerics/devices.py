@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from core.numerics.arrays import Array, Indices
+from core.numerics.arrays import Array, Indices, rows_of
 
 _BLOCK_CELLS = 2**24
 
@@ -26,8 +26,8 @@ def to_host(X: Any) -> Any:
 
 
 def host_rows(X: Any, rows: Indices) -> Any:
-    """`X[rows]`, in NumPy or SciPy."""
-    return to_host(Device(X).take(X, rows)) if is_foreign(X) else X[rows]
+    """`rows_of`, in NumPy or SciPy."""
+    return to_host(Device(X).take(X, rows)) if is_foreign(X) else rows_of(X, rows)
 
 
 def float_type(X: Any) -> Any:

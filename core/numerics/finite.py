@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.numerics.arrays import Array, Matrix, NonFiniteError
+from core.numerics.arrays import Array, Matrix, NonFiniteError, stored_values
 from core.numerics.devices import Device, is_foreign
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
@@ -17,7 +17,7 @@ def require_finite(X: Matrix, allow_nan: bool = False) -> None:
         if not xp.all(~xp.isinf(X) if allow_nan else xp.isfinite(X)):
             raise NonFiniteError
         return
-    values = (X if isinstance(X, np.ndarray) else X.data).ravel("K")
+    values = stored_values(X).ravel("K")
     size = values.size
     if size <= _ONE_THREAD:
         bad = _any_bad(values, allow_nan)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.numerics.arrays import Floats
+from core.numerics.arrays import Array, Floats
 from core.numerics.jit import compiled_sum
 from core.numerics.threads import map_ranges
 
@@ -18,7 +18,7 @@ class GappyGaussians:
         self._terms = np.stack((means, counted / spreads, counted * logs), axis=1)
         self._levels = levels
 
-    def __call__(self, X: Floats) -> Floats:
+    def __call__(self, X: Array) -> Floats:
         """A row of log densities for each row."""
         X, out = np.ascontiguousarray(X), np.empty((len(X), self._levels.size))
         cost = X.size * self._levels.size * 0.5
@@ -27,7 +27,7 @@ class GappyGaussians:
 
 
 @compiled_sum
-def _score(X: Floats, terms: Floats, levels: Floats, out: Floats) -> None:
+def _score(X: Array, terms: Floats, levels: Floats, out: Floats) -> None:
     for i in range(len(X)):
         for c in range(levels.size):
             total = 0.0

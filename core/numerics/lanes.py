@@ -21,6 +21,7 @@ from core.numerics.jit import compiled
 Lanes: TypeAlias = Any
 BYTES = 64
 DOUBLES = BYTES // 8
+LOG2_E = 1 / math.log(2)
 
 
 class LanesType(types.Type):  # type: ignore[misc]

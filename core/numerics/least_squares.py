@@ -28,10 +28,12 @@ class Squares(NamedTuple):
     ) -> "Squares":
         """With `fewest`, there are no more rows than columns and targets together. Rows that are
         not reduced come in the `order` that NumPy names."""
-        means = [class_statistics(Z, weights=weights).mean[0] * intercept for Z in (X, Y)]
+        uneven = None if weights.min() == weights.max() else weights
+        means = [class_statistics(Z, weights=uneven).mean[0] * intercept for Z in (X, Y)]
         if fewest and len(X) > X.shape[1] + Y.shape[1]:
-            both, rows, centres = np.hstack((X, Y)), np.arange(len(X)), np.hstack(means)[np.newaxis]
-            root = spread_of(both, rows, weights, centres, 0 * rows, 1e-7, False).root
+            rows, centres = np.arange(len(X)), np.concatenate(means)[np.newaxis]
+            tail, codes = np.require(Y, np.float64, ["C", "W"]), np.zeros(len(X), np.intp)
+            root = spread_of(X, rows, weights, centres, codes, 1e-7, tail=tail).root
             return cls(root[:, : X.shape[1]], root[:, X.shape[1] :], *means)
         roots, centred = np.sqrt(weights), np.empty(X.shape, order=order)
         map_ranges(
@@ -100,8 +102,13 @@ def _by_singular_values(rows: Floats, targets: Floats, alpha: float) -> Floats:
 
 @compiled
 def _centre(X: Array, centre: Floats, roots: Floats, start: int, stop: int, out: Floats) -> None:
-    height = 8 if out.strides[0] < out.strides[1] else 1  # rows that fill a cache line of `out`
-    for top in range(0, len(X), height):
+    if out.strides[0] >= out.strides[1]:
+        for i in range(len(X)):
+            row, result, own = X[i, start:stop], out[i, start:stop], centre[start:stop]
+            for j in range(own.size):
+                result[j] = (row[j] - own[j]) * roots[i]
+        return
+    for top in range(0, len(X), 8):  # rows that fill a cache line of `out`
         for j in range(np.uintp(start), np.uintp(stop)):
-            for i in range(np.uintp(top), np.uintp(min(top + height, len(X)))):
+            for i in range(np.uintp(top), np.uintp(min(top + 8, len(X)))):
                 out[i, j] = (X[i, j] - centre[j]) * roots[i]

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.numerics.arrays import Floats, Indices, Matrix, to_dense
 from core.numerics.finite import require_finite
-from core.numerics.jit import compiled
+from core.numerics.jit import compiled, compiled_sum
 from core.numerics.kernels.operands import Layout, entry_cost
 from core.numerics.kernels.tiles import (
     COSINE,
@@ -161,14 +161,13 @@ def _sweep(
 
 @compiled
 def _insert(scores: Floats, places: Indices, at: int, score: float, place: int) -> None:
-    """Put a score at `at`, or before those that it beats. Of equals, the earlier
-    row stays ahead."""
+    """Put a score at `at`, or before those that it beats. Of equals, the earlier row leads."""
     while at and (score > scores[at - 1] or (score == scores[at - 1] and place < places[at - 1])):
         scores[at], places[at], at = scores[at - 1], places[at - 1], at - 1
     scores[at], places[at] = score, place
 
 
-@compiled
+@compiled_sum
 def _subtract_again(
     X: Matrix, basis: Matrix, rows: Indices, places: Indices, scores: Floats
 ) -> None:

@@ -41,7 +41,7 @@ class Scores:
             if not self._answer(X, start, stop, kind, out[start:stop], winners[start:stop]):
                 raise NonFiniteError
 
-        cost = self._cost(X) + count * self.classes * (2 if kind in (JOINT, WINNER) else 8)
+        cost = self._cost(X) + count * (self.classes + 1) * (1.5 if kind in (JOINT, WINNER) else 9)
         longest = max(_BLOCK_CELLS // self.classes, 96)
         map_ranges(part, count, cost, multiple=TILE_HEIGHT, longest=longest)
         return out if kind != WINNER else winners
@@ -89,11 +89,8 @@ class LinearScores(Scores):
         centre: Floats | None = None,
         prepare: Callable[[Matrix], Matrix] | None = None,
     ) -> None:
-        self._product, self.classes, self._prepare = (
-            Multiplier(weights, levels, centre),
-            levels.size,
-            prepare,
-        )
+        self._product = Multiplier(weights, levels, centre)
+        self.classes, self._prepare = levels.size, prepare
         self._all_possible = bool(levels.min() > -np.inf)
 
     def _cost(self, X: Matrix) -> float:
@@ -162,17 +159,19 @@ def finish_row(logs: Floats, best: int, kind: int, i: int, out: Array, winners: 
 @compiled
 def _finish(logs: Floats, kind: int, out: Array, winners: Indices) -> bool:
     if kind == JOINT:
-        scores, answers, sound = flat(logs), flat(out), True
+        scores, answers, unsound = flat(logs), flat(out), 0
         floor = -3e38 if out.itemsize == 4 else -1e308
         for k in range(scores.size):
-            answers[k] = max(scores[k], floor) if scores[k] > -np.inf else -np.inf
-            sound &= scores[k] < np.inf
-        return sound
+            score = scores[k]
+            answers[k] = floor if (score < floor) & (score > -np.inf) else score
+            unsound |= not score < np.inf
+        return not unsound
     for i in range(len(logs)):
-        row, best, sound = logs[i], variable(0), True
+        row, best, top, sound = logs[i], variable(0), -np.inf, True
         for c in range(row.size):
-            best, sound = (c if row[c] > row[best] else best), sound & (row[c] < np.inf)
-        if not sound or row[best] == -np.inf:
+            best, top = (c, row[c]) if row[c] > top else (best, top)
+            sound &= row[c] < np.inf
+        if not sound or top == -np.inf:
             return False
         if kind == WINNER:  # a call would take longer than all the rest
             winners[i] = best

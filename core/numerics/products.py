@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix
-from core.numerics.devices import Device, is_foreign, to_host
+from core.numerics.arrays import Array, Floats, Matrix
+from core.numerics.devices import Device, is_foreign
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.lanes import BYTES, DOUBLES, Lanes, lane_count, load, scratch, store, zeros
@@ -15,8 +15,8 @@ from core.numerics.threads import map_ranges
 TILE_HEIGHT = 6  # six rows of running sums, and their operands, just fill AVX2's 16 registers
 _TILE_WIDTH = 512
 _CACHED_VALUES = 24_576  # what is read again and again is kept to this, for the level-2 cache
-_NO_CODES = np.empty(0, np.intp)
 _FEW = 4  # fewer columns than this are multiplied one at a time
+_SHORT = 16  # a row of fewer values is not worth a vectorised sum
 
 
 class Multiplier:
@@ -74,7 +74,8 @@ class Multiplier:
     def cost(self, X: Matrix) -> float:
         """Roughly the nanoseconds that the product takes."""
         dense = isinstance(X, np.ndarray)
-        return float(X.size * (0.3 + 0.045 * self.width if dense else 1.2 + 0.12 * self.width))
+        each = 0.3 + 0.045 * self.width if dense else 1.2 + 0.12 * self.width
+        return float(X.size * each + X.shape[0] * min(self.width, 8))
 
     def fill(self, X: Matrix, start: int, out: Array) -> None:
         """Set `out` to the product of X's rows from `start` on, on the calling thread."""
@@ -92,7 +93,8 @@ class Multiplier:
             multiply = _sparse_by_few if few else _sparse_by_many
             multiply(X.indptr[start:], X.indices, X.data, matrix, bias, out)
         elif few:
-            _dense_by_few(np.ascontiguousarray(X[start : start + len(out)]), matrix, bias, out)
+            by_few = _short_by_few if X.shape[1] < _SHORT else _dense_by_few
+            by_few(np.ascontiguousarray(X[start : start + len(out)]), matrix, bias, out)
         else:
             panels = self._packed(self.precision(X))
             _dense_by_many(np.ascontiguousarray(X[start : start + len(out)]), panels, bias, out)
@@ -111,51 +113,6 @@ def in_panels(matrix: Array, kind: type = np.float64) -> Array:
     return np.ascontiguousarray(
         padded.reshape(depth, padded.shape[1] // lanes, lanes).swapaxes(0, 1)
     )
-
-
-def scatter(
-    X: Matrix,
-    rows: Indices,
-    weights: Floats,
-    centres: Floats | None = None,
-    codes: Indices = _NO_CODES,
-) -> Floats:
-    """The sum of `weights[i] * outer(v, v)`, where `v` is `X[rows[i]]` and then a 1.
-
-    From a dense row, any `centres[codes[i]]` is subtracted first.
-    """
-    centres = np.zeros((1, X.shape[1])) if centres is None else centres
-    if is_foreign(X):
-        device, total = Device(X), np.zeros((X.shape[1] + 1,) * 2)
-        for span, block in device.blocks(X, rows):
-            block = block - device.take(device.put(centres), codes[span])
-            block = device.xp.concat((block, device.xp.ones_like(block[:, :1])), axis=1)
-            total += to_host((block.T * device.put(weights[span])) @ block)
-        return total
-    size = X.shape[1] + 1
-    dense = isinstance(X, np.ndarray)
-
-    def part(start: int, stop: int) -> Floats:
-        shifted, panels, sums = scatter_buffers(size, dense * (stop - start))
-        own, factors = rows[start:stop], weights[start:stop]
-        if dense:
-            add_scatter(X, own, factors, centres, codes[start:stop], shifted, panels, sums)
-        else:
-            _scatter_sparse(X.indptr, X.indices, X.data, own, factors, size - 1, sums)
-        return sums
-
-    each = size * (0.6 + 0.025 * size) if dense else (X.nnz / X.shape[0] + 2) ** 2 / 2
-    first, *rest = map_ranges(part, rows.size, rows.size * each, most=2 if size > 400 else 8)
-    whole = np.empty((size, size))
-    mirror(sum(rest, first), whole)
-    return whole
-
-
-def scatter_buffers(size: int, rows: int) -> tuple[Floats, Floats, Floats]:
-    """The last three arguments of `add_scatter`, for a result of this size."""
-    padded, depth = -(-size // 24) * 24, min(rows, 128)  # whole tiles, and whole lanes
-    panels = np.empty((padded // DOUBLES, depth, DOUBLES))
-    return np.zeros((depth, padded)), panels, np.zeros((padded, padded))
 
 
 @compiled
@@ -255,6 +212,21 @@ def _dense_by_few(X: Array, columns: Floats, bias: Floats, out: Array) -> None:
 
 
 @compiled
+def _short_by_few(X: Array, columns: Floats, bias: Floats, out: Array) -> None:
+    last = len(out) - 1
+    for top in range(0, len(out), 4):  # four sums overlap in the CPU; the last row may repeat
+        i0, i1, i2, i3 = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+        x0, x1, x2, x3 = X[i0], X[i1], X[i2], X[i3]
+        for c in range(bias.size):
+            s0 = s1 = s2 = s3 = 0.0
+            for j in range(x0.size):
+                w = columns[c, j]
+                s0, s1, s2, s3 = s0 + x0[j] * w, s1 + x1[j] * w, s2 + x2[j] * w, s3 + x3[j] * w
+            out[i0, c], out[i1, c] = s0 + bias[c], s1 + bias[c]
+            out[i2, c], out[i3, c] = s2 + bias[c], s3 + bias[c]
+
+
+@compiled
 def _sparse_by_few(
     indptr: Array, indices: Array, data: Array, columns: Floats, bias: Floats, out: Array
 ) -> None:
@@ -304,65 +276,3 @@ def _store_four(tile: Floats, at: int, s0: Lanes, s1: Lanes, s2: Lanes, s3: Lane
 def _add_bias(sums: Floats, bias: Floats, out: Array) -> None:
     for c in range(bias.size):
         out[c] = sums[c] + bias[c]
-
-
-@compiled
-def mirror(lower: Floats, out: Floats) -> None:
-    """Fill a symmetric matrix from a lower triangle."""
-    for i in range(len(out)):
-        for j in range(i + 1):
-            out[i, j] = out[j, i] = lower[i, j]
-
-
-@compiled
-def add_scatter(
-    X: Array,
-    rows: Indices,
-    weights: Floats,
-    centres: Floats,
-    codes: Indices,
-    shifted: Floats,
-    panels: Floats,
-    sums: Floats,
-) -> None:
-    """Add `scatter` of dense rows to the lower triangle of `sums`, a block of rows at a time."""
-    tile, columns = scratch(panels, TILE_HEIGHT, _TILE_WIDTH), X.shape[1]
-    depth, padded = shifted.shape
-    for first in range(0, rows.size, max(depth, 1)):
-        count = min(depth, rows.size - first)
-        for k in range(count):
-            source, target = X[rows[first + k]], shifted[k]
-            centre = centres[codes[first + k] if codes.size else 0]
-            for j in range(columns):
-                target[j] = source[j] - centre[j]
-            target[columns] = 1.0
-            for j in range(0, columns + 1, DOUBLES):
-                weighted = load(shifted, k * padded + j) * weights[first + k]
-                store(panels, j * depth + k * DOUBLES, weighted)
-        across = shifted[:count].T
-        for left in range(0, columns + 1, 192):
-            for top in range(left, columns + 1, TILE_HEIGHT):
-                width = min(top + TILE_HEIGHT, columns + 1, left + 192) - left
-                six_rows(across, top, panels, (left * depth, depth, DOUBLES, count), width, tile)
-                for r in range(TILE_HEIGHT):
-                    add_scaled(tile[r], 1.0, sums[top + r, left : left + width])
-
-
-@compiled
-def _scatter_sparse(
-    indptr: Array,
-    indices: Array,
-    data: Array,
-    rows: Indices,
-    weights: Floats,
-    last: int,
-    sums: Floats,
-) -> None:
-    for k in range(rows.size):
-        start, stop = np.uintp(indptr[rows[k]]), np.uintp(indptr[rows[k] + 1])
-        sums[last, last] += weights[k]
-        for p in range(start, stop):
-            value, target = weights[k] * data[p], sums[indices[p]]
-            sums[last, indices[p]] += value
-            for q in range(start, p + np.uintp(1)):
-                target[np.uintp(indices[q])] += value * data[q]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Matrix, NonFiniteError
+from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
@@ -42,6 +42,30 @@ class Rescaling:
             X[:] = out
             return X
         return out
+
+
+def fill_and_scale(X: Array, columns: Indices, terms: Floats, clip: bool, out: Array) -> None:
+    """Set `out` to `(x - origin) / unit` for those columns, which rise, within 0 and 1 if it must
+    `clip`. The rows of `terms` are what stands in for NaN, the origins and the units."""
+
+    def part(start: int, stop: int) -> None:
+        own = X[start:stop] if columns.size == X.shape[1] else X[start:stop].take(columns, axis=1)
+        _fill_and_scale(own, terms, clip, out[start:stop])
+        require_finite(out[start:stop])
+
+    map_ranges(part, len(X), out.size + 3 * len(X))
+
+
+@compiled
+def _fill_and_scale(X: Array, terms: Floats, clip: bool, out: Array) -> None:
+    fill, origin, unit = terms[0], terms[1], terms[2]
+    low, high = (0.0, 1.0) if clip else (-np.inf, np.inf)
+    for i in range(len(X)):
+        row, result = X[i], out[i]
+        for j in range(row.size):
+            value, filler = np.float64(row[j]), fill[j]
+            value = ((filler if value != value else value) - origin[j]) / unit[j]
+            result[j] = low if value < low else high if value > high else value
 
 
 @compiled

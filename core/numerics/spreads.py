@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.numerics.arrays import Floats, Indices, Matrix
+from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.devices import host_rows
 from core.numerics.finite import require_finite
-from core.numerics.jit import compiled
-from core.numerics.products import add_scaled, dot, scatter
-from core.numerics.threads import map_parts
+from core.numerics.jit import compiled, compiled_sum
+from core.numerics.products import add_scaled, dot
+from core.numerics.scatter import NO_TAIL, scatter
+from core.numerics.threads import map_parts, map_ranges
 
 _SOUND = 1e-7  # a correlation matrix's eigenvalues above this have nine good digits
 _NOISE = 1e-13
@@ -52,23 +53,27 @@ def spread_of(
     means: Floats,
     codes: Indices,
     tol: float,
-    quartic: bool,
+    quartic: bool = False,
+    tail: Floats = NO_TAIL,
 ) -> Spread:
-    """The spread of those rows, each round the one of `means` that its code names.
+    """The spread of those rows, with any `tail`, each round the one of `means` that its code names.
 
     Directions whose spread is `tol` of the columns' own are still told from rounding.
     """
-    width = X.shape[1]
+    width = X.shape[1] + tail.shape[1]
 
     def deviations(part: slice) -> Floats:
-        deviations: Floats = host_rows(X, rows[part]) - means[codes[part]]
-        return deviations
+        own = host_rows(X, rows[part])
+        own = np.hstack((own, tail[rows[part]])) if tail.size else own
+        return np.asarray(own - means[codes[part]])
 
     root = None
     if rows.size > width:
-        gram = scatter(X, rows, weights, means, codes)[:-1, :-1]
+        gram = scatter(X, rows, weights, means, codes, tail)[:-1, :-1]
         require_finite(gram)
         root = root_of(gram, min(_NOISE, tol * tol))
+        if root is not None and not quartic:
+            return Spread(root, None)
     powers, roots = np.empty((0, 2 * width + 1)), np.sqrt(weights)[:, np.newaxis]
     height = max(2**20 // width, 4 * width)
     parts = [slice(top, top + height) for top in range(0, rows.size, height)]
@@ -86,15 +91,20 @@ def spread_of(
         step = max(2**16 // width, 4 * width)
         gram, ranges = np.zeros((2 * width + 1,) * 2), range(0, rows.size, step)
         for first in range(0, len(ranges), 8):  # eight at a time, since each has sums of its own
-            gram += sum(
-                map_parts(
-                    partial(gram_of, ranges[first : first + 8]), len(ranges[first : first + 8])
-                )
-            )
+            tops = ranges[first : first + 8]
+            gram += sum(map_parts(partial(gram_of, tops), len(tops)))
         powers = covariance_root(gram)
     elif quartic:
         powers = np.hstack((_with_powers(deviations(slice(None))), np.ones_like(roots))) * roots
     return Spread(root, powers if quartic else None)
+
+
+def fourth_moment(X: Array, rows: Indices, weights: Floats, centre: Floats) -> float:
+    """The weighted sum of the fourth powers of those rows' distances from a centre."""
+    parts = map_ranges(
+        lambda a, b: _fourth_moment(X, rows[a:b], weights[a:b], centre), rows.size, X.size * 0.5
+    )
+    return float(sum(parts))
 
 
 def joined(spreads: Sequence[Spread], shifts: Floats, weights: Floats) -> Spread:
@@ -178,6 +188,17 @@ def compressed(roots: list[Floats]) -> Floats:
     stacked = np.concatenate(roots)
     require_finite(stacked)
     return np.asarray(np.linalg.qr(stacked, "r")) if len(stacked) > stacked.shape[1] else stacked
+
+
+@compiled_sum
+def _fourth_moment(X: Array, rows: Indices, weights: Floats, centre: Floats) -> float:
+    total = 0.0
+    for i in range(rows.size):
+        row, squares = X[rows[i]], 0.0
+        for j in range(row.size):
+            squares += (row[j] - centre[j]) ** 2
+        total += weights[i] * squares * squares
+    return total
 
 
 @compiled

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix, NonFiniteError
+from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix, NonFiniteError, Sparse
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
+from core.numerics.lanes import flat
 from core.numerics.threads import map_ranges
 
 _WEIGHT, _ORIGIN, _OFFSET, _SQUARES = range(4)
@@ -100,46 +101,67 @@ def class_statistics(
     if is_foreign(X):
         return _on_device(X, codes, classes, np.ones(codes.size) if weights is None else weights)
     scale = _NONE if weights is None else weights
-    shape = (classes, X.shape[1])
-
-    def by_blocks(
-        cells: Floats, start: int, stop: int, left: int = 0, right: int = shape[1]
-    ) -> None:
-        sums, totals = np.empty((3, classes, right - left)), np.empty((2, classes))
-        _scan_blocks(X, codes, scale, start, stop, left, sums, totals, cells)
-
-    def by_cells(cells: Floats, start: int, stop: int) -> None:
-        _scan_cells(X, codes, scale, start, stop, cells)
-
-    def by_entries(cells: Floats, start: int, stop: int) -> None:
-        totals, sums = np.zeros(classes), np.zeros((*shape, 4))
-        _scan_entries(X.indptr, X.indices, X.data, codes, scale, start, stop, totals, sums, cells)
-
-    def gather(scan: Callable[[Floats, int, int], None], cost: float) -> Floats:
-        def part(start: int, stop: int) -> Floats:
-            cells = np.zeros((4, *shape))
-            scan(cells, start, stop)
-            return cells
-
-        # Every part has cells of its own, so there are parts only where values outnumber cells.
-        worth = min(X.size * cost, X.size / (classes * X.shape[1]) * 20_000)
-        first, *rest = map_ranges(part, X.shape[0], worth)
-        for cells in rest:
-            _merge(first, cells)
-        return first
-
-    dense = isinstance(X, np.ndarray)
-    if not dense:
+    if not isinstance(X, np.ndarray):
         require_finite(X, allow_nan)
-    if dense and shape[1] > max(2 * _STRIP, len(X) // classes):  # parts would be all merging
-        cells = np.zeros((4, *shape))
-        map_ranges(partial(by_blocks, cells, 0, len(X)), shape[1], X.size / 2, longest=_STRIP)
+        cells = _in_parts(partial(_of_entries, X, codes, classes, scale), X, classes, 5)
+    elif classes == 1 and weights is None and (fold := _fold(X)) > 1:
+        whole, rest = _folded(X, fold)
+        cells = class_statistics(whole, allow_nan=allow_nan).cells.reshape(4, fold, -1)
+        found = ClassStatistics(cells).pooled()
+        cells = found.merged(class_statistics(rest, allow_nan=allow_nan)).cells
     else:
-        cells = gather(by_blocks, 0.5) if dense else gather(by_entries, 5)
-    if dense and allow_nan and np.isnan(cells).any():
-        cells = gather(by_cells, 4)
+        gappy = allow_nan and bool(np.isnan(X[: 1 + 256 // X.shape[1]]).any())
+        cells = _of_dense(X, codes, classes, scale, gappy)
+        if allow_nan and not gappy and np.isnan(cells).any():
+            cells = _of_dense(X, codes, classes, scale, True)
     require_finite(cells)
     return ClassStatistics(cells)
+
+
+def _fold(X: Array) -> int:
+    """How many rows to read as one, since a loop over a short row does not vectorise."""
+    return 128 // X.shape[1] if X.shape[1] < 32 and X.size > 2**14 and X.flags.c_contiguous else 1
+
+
+def _folded(X: Array, fold: int) -> tuple[Array, Array]:
+    """The long rows, and the one or more short ones that are left."""
+    cut = (len(X) - 1) // fold * fold
+    return X[:cut].reshape(-1, fold * X.shape[1]), X[cut:]
+
+
+def _in_parts(part: Callable[[int, int], Floats], X: Matrix, classes: int, cost: float) -> Floats:
+    # Every part has cells of its own, so there are parts only where values outnumber cells.
+    worth = min(X.size * cost, X.size / (classes * X.shape[1]) * 20_000)
+    first, *rest = map_ranges(part, X.shape[0], worth)
+    for cells in rest:
+        _merge(first, cells)
+    return first
+
+
+def _of_dense(X: Array, codes: Indices, classes: int, weights: Floats, gappy: bool) -> Floats:
+    scan, cost = (_scan_gappy_blocks, 1.0) if gappy else (_scan_blocks, 0.5)
+    width = X.shape[1]
+
+    def add(cells: Floats, start: int, stop: int, left: int, right: int) -> Floats:
+        scan(X, codes, weights, start, stop, left, np.empty((5, classes, right - left)), cells)
+        return cells
+
+    if width > max(2 * _STRIP, len(X) // classes):  # parts of rows would be all merging
+        cells = np.zeros((4, classes, width))
+        map_ranges(partial(add, cells, 0, len(X)), width, X.size * cost, longest=_STRIP)
+        return cells
+    return _in_parts(
+        lambda a, b: add(np.zeros((4, classes, width)), a, b, 0, width), X, classes, cost
+    )
+
+
+def _of_entries(
+    X: Sparse, codes: Indices, classes: int, weights: Floats, start: int, stop: int
+) -> Floats:
+    shape = (classes, X.shape[1])
+    totals, sums, cells = np.zeros(classes), np.zeros((*shape, 4)), np.zeros((4, *shape))
+    _scan_entries(X.indptr, X.indices, X.data, codes, weights, start, stop, totals, sums, cells)
+    return cells
 
 
 def _on_device(X: Any, codes: Indices, classes: int, weights: Floats) -> ClassStatistics:
@@ -192,9 +214,12 @@ def _scan_extremes(
     X: Array, weights: Floats, start: int, stop: int, low: Floats, high: Floats
 ) -> None:
     for i in range(start, stop):
+        row = X[i]
         for j in range(low.size if not weights.size or weights[i] > 0 else 0):
-            low[j] = X[i, j] if X[i, j] < low[j] else low[j]
-            high[j] = X[i, j] if X[i, j] > high[j] else high[j]
+            low[j], high[j] = (
+                np.fmin(low[j], np.float64(row[j])),
+                np.fmax(high[j], np.float64(row[j])),
+            )
 
 
 @compiled
@@ -251,10 +276,9 @@ def _scan_blocks(
     stop: int,
     left: int,
     sums: Floats,
-    totals: Floats,
     cells: Floats,
 ) -> None:
-    classes, width = cells.shape[1], sums.shape[2]
+    classes, width, totals = cells.shape[1], sums.shape[2], sums[3:, :, 0]
     block = max(4096, 128 * classes)
     for top in range(start, stop, block):
         bottom = min(top + block, stop)
@@ -282,14 +306,45 @@ def _scan_blocks(
 
 
 @compiled
-def _scan_cells(
-    X: Array, codes: Indices, weights: Floats, start: int, stop: int, cells: Floats
+def _scan_gappy_blocks(
+    X: Array,
+    codes: Indices,
+    weights: Floats,
+    start: int,
+    stop: int,
+    left: int,
+    sums: Floats,
+    cells: Floats,
 ) -> None:
-    for i in range(start, stop):
-        weight = weights[i] if weights.size else 1.0
-        for j in range(X.shape[1]):
-            if not np.isnan(X[i, j]):
-                _absorb(cells, codes[i], j, weight, np.float64(X[i, j]), 0.0, 0.0)
+    """As `_scan_blocks`, but NaN is left out, so each cell has a weight and origin of its own."""
+    classes, width, every = cells.shape[1], sums.shape[2], flat(sums)
+    block = max(4096, 128 * classes)
+    for top in range(start, stop, block):
+        for k in range(every.size):
+            every[k] = 0.0
+        for i in range(top, min(top + block, stop)):
+            c, weight = codes[i], weights[i] if weights.size else 1.0
+            row, origin, heaviest, lighter = X[i, left:], sums[0, c], sums[4, c], 0
+            for j in range(width):
+                lighter |= heaviest[j] < weight
+            for j in range(width if lighter else 0):
+                if heaviest[j] < weight and not np.isnan(row[j]):
+                    origin[j], heaviest[j] = row[j], weight
+        for i in range(top, min(top + block, stop)):
+            c, weight = codes[i], weights[i] if weights.size else 1.0
+            row, origin, first, second = X[i, left:], sums[0, c], sums[1, c], sums[2, c]
+            held = sums[3, c]
+            for j in range(width if weight > 0 else 0):
+                gap, step = row[j] != row[j], row[j] - origin[j]
+                step, own = 0.0 if gap else step, 0.0 if gap else weight
+                held[j] += own
+                first[j] += own * step
+                second[j] += own * step * step
+        for c in range(classes):
+            for j in range(width):
+                offset = sums[1, c, j] / sums[3, c, j] if sums[3, c, j] else 0.0
+                squares = abs(sums[2, c, j] - offset * sums[1, c, j])
+                _absorb(cells, c, left + j, sums[3, c, j], sums[0, c, j], offset, squares)
 
 
 @compiled

@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 import joblib
 
+from core.numerics.arrays import Floats
+
 T = TypeVar("T")
 
-# Waking a thread costs about 0.1 ms, so a part should hold a few times that.
-_PART_NANOSECONDS = 250_000
+# Waking a thread costs up to 0.1 ms, so a job, and each of its many parts, holds a few times that.
+_LEAST_NANOSECONDS, _PART_NANOSECONDS = 300_000, 250_000
 
 
 @cache
@@ -47,13 +49,13 @@ def map_parts(work: Callable[[int], T], count: int) -> list[T]:
     helpers = [_pool().submit(drain) for _ in range(min(count, thread_count()) - 1)]
     try:
         drain()
-        return results
     finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-        # A cancelled helper stays queued while the pool is busy, and would keep their arrays alive.
-        work, results = None, []  # type: ignore[assignment]
+        failures = [helper.exception() for helper in helpers if not helper.cancel()]
+        # A cancelled helper stays queued while the pool is busy, and would keep these alive.
+        found, results, work = results, [], None  # type: ignore[assignment]
+    if failure := next(filter(None, failures), None):
+        raise failure
+    return found
 
 
 def map_ranges(
@@ -70,9 +72,20 @@ def map_ranges(
     Parts are a `multiple` long, and number at `most` that many unless they would pass `longest`.
     The number of cores plays no part, so it changes no result.
     """
-    if nanoseconds < 2 * _PART_NANOSECONDS and (longest is None or size <= longest):
+    if nanoseconds < _LEAST_NANOSECONDS and (longest is None or size <= longest):
         return [work(0, size)]
-    parts = min(max(int(nanoseconds / _PART_NANOSECONDS) // 2 * 2, 1), most)
+    pairs = max(int(nanoseconds / _PART_NANOSECONDS) // 2, 1)
+    parts = min(2 * pairs, most) if nanoseconds >= _LEAST_NANOSECONDS else 1
     step = min(-(-size // parts), longest or size)
     step = -(-step // multiple) * multiple
     return map_parts(lambda i: work(i * step, min((i + 1) * step, size)), -(-size // step))
+
+
+def sum_ranges(
+    work: Callable[[int, int], Floats], size: int, nanoseconds: float, most: int
+) -> Floats:
+    """The sum of `map_ranges`. Each part has an array of its own, which `most` should allow for."""
+    total, *rest = map_ranges(work, size, nanoseconds, most=most)
+    for part in rest:
+        total += part
+    return total

@@ -15,7 +15,8 @@ from core.base.inputs import Accepts
 from core.base.table import shown
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.devices import host_rows
-from core.numerics.kernels.matrix import KernelMatrix, KernelProduct
+from core.numerics.kernels.matrix import KernelProduct
+from core.numerics.kernels.square import kernel_square
 from core.numerics.products import Multiplier
 from core.pairwise.kernels import call_kernel, check_kernel_matrix, compiled_kernel
 
@@ -92,7 +93,7 @@ class PairwiseModel(Estimator):
         if self.kernel == "precomputed":
             return check_kernel_matrix(to_dense(X))[np.ix_(rows, rows)]
         if (compiled := compiled_kernel(self._kernel)) is not None:
-            return KernelMatrix(compiled, host_rows(X, rows)).square(whole=False)
+            return kernel_square(compiled, host_rows(X, rows), whole=False)
         return call_kernel(partial(self._each_pair, upper=True), X[rows], X[rows])
 
     def _product(self, basis: Matrix, rows: Indices, matrix: Floats) -> Product:

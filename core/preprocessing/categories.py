@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from core.base.dates import MOMENT
 from core.base.table import Column
 from core.base.targets import Weights, factorise
 from core.numerics.arrays import Array, Floats, Indices
@@ -16,11 +17,9 @@ def tally(column: Column, weights: Weights) -> tuple[Array, Floats, float]:
     """The sorted values that have weight, the weight of each, and that of the gaps."""
     present: Any = slice(None) if column.missing is None else ~column.missing
     values, own = column.values[present], None if weights is None else weights[present]
-    gaps = (
-        0.0
-        if column.missing is None
-        else np.dot(column.missing, 1.0 if weights is None else weights)
-    )
+    gaps = 0.0
+    if column.missing is not None:
+        gaps = column.missing.sum() if weights is None else weights[column.missing].sum()
     if column.kind == "text":
         totals = np.bincount(values, own)
         held = sorted(np.flatnonzero(totals).tolist(), key=column.categories.__getitem__)
@@ -31,14 +30,26 @@ def tally(column: Column, weights: Weights) -> tuple[Array, Floats, float]:
         levels, totals = levels[totals > 0], totals[totals > 0]
     else:
         levels, totals = values, np.empty(0, np.intp)
-    return levels, totals.astype(float), float(np.sum(gaps))
+    return levels, totals.astype(float), float(gaps)
+
+
+def has_gap(levels: Array) -> bool:
+    """Whether the last of some levels is NaN, which stands for a gap."""
+    return bool(levels.size and levels[-1] != levels[-1])
+
+
+def with_gap(levels: Array) -> Array:
+    """The levels, and then NaN."""
+    return np.append(
+        np.array(as_cells(levels), object) if levels.dtype.kind in "bM" else levels, np.nan
+    )
 
 
 class Levels:
     """Finds cells among some values. A number finds the text that spells it, and the reverse."""
 
     def __init__(self, levels: Array) -> None:
-        self._exact = {level: place for place, level in enumerate(_keys(levels))}
+        self._exact = {level: place for place, level in enumerate(as_cells(levels))}
         self._loose: dict[Any, int] = {}
         for level, place in self._exact.items():
             self._loose.setdefault(_meaning(level), place)
@@ -50,10 +61,10 @@ class Levels:
         if is_text and len(column.categories) <= codes.size:
             keys: Any = column.categories or ("",)
         elif is_text or codes.size < 20:
-            keys, codes = _keys(column.decoded()), np.arange(codes.size)
+            keys, codes = as_cells(column.decoded()), np.arange(codes.size)
         else:
             distinct, codes = factorise(codes)
-            keys = _keys(distinct)
+            keys = as_cells(distinct)
         if is_text == self._are_text:
             places = [self._exact.get(key, UNSEEN) for key in keys]
         else:
@@ -64,8 +75,9 @@ class Levels:
         return found
 
 
-def _keys(values: Array) -> list[Any]:
-    return list((values.astype("datetime64[us]") if values.dtype.kind == "M" else values).tolist())
+def as_cells(values: Array) -> list[Any]:
+    """As Python's values. A moment is a `datetime`, whatever its unit."""
+    return list((values.astype(MOMENT) if values.dtype.kind == "M" else values).tolist())
 
 
 def _meaning(value: Any) -> Any:

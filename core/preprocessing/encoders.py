@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from annotated_types import Ge, Gt, Lt
 
 from core.base.constraints import OR_NAN
-from core.base.declaration import derived, estimator, fitted
+from core.base.declaration import derived, derived_late, estimator, fitted
 from core.base.errors import InputError, ParameterError
 from core.base.forms import Cells, Each, Sizes
 from core.base.inputs import Accepts
@@ -16,12 +16,13 @@ from core.base.notices import notify
 from core.base.table import Column, Table, columns_of, listed, position, shown
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
-from core.preprocessing.categories import GAP, UNSEEN, Levels, tally
+from core.numerics.columns import place_codes
+from core.preprocessing.categories import GAP, UNSEEN, Levels, has_gap, tally, with_gap
+from core.preprocessing.codebook import INFREQUENT, Codebook
 from core.roles.transformers import NumberType, Transformer
 
 Category = str | bool | Annotated[float, OR_NAN] | None
 
-INFREQUENT = "infrequent_sklearn"
 _CATEGORIES = Accepts(table=True, missing=True)
 
 
@@ -73,11 +74,11 @@ class Encoder(Transformer):
             if given is None:
                 levels, totals, gaps = tally(column, weights)
                 levels, totals = (
-                    (_with_gap(levels), np.append(totals, gaps)) if gaps else (levels, totals)
+                    (with_gap(levels), np.append(totals, gaps)) if gaps else (levels, totals)
                 )
             else:
                 levels = self._given(given[j])
-                places = _places(Levels(levels[: levels.size - _has_gap(levels)]), levels, column)
+                places = _places(Levels(levels[: levels.size - has_gap(levels)]), levels, column)
                 self._check_unseen(
                     np.where(True if weights is None else weights, places, 0), column, j, X
                 )
@@ -86,7 +87,7 @@ class Encoder(Transformer):
                     None if weights is None else weights[places >= 0],
                     levels.size,
                 ).astype(float)
-            counted = levels.size - (_has_gap(levels) and not self._counts_gaps)
+            counted = levels.size - (has_gap(levels) and not self._counts_gaps)
             rare = self._infrequent(
                 totals[:counted], X.shape[0] if weights is None else weights.sum()
             )
@@ -101,7 +102,7 @@ class Encoder(Transformer):
                 f"{type(self).__name__}: categories must list each once, and any gap last; got "
                 f"{listed(cells)}."
             )
-        return _with_gap(levels) if column.gaps.any() else levels
+        return with_gap(levels) if column.gaps.any() else levels
 
     def _infrequent(self, totals: Floats, whole: float) -> Array:
         least = self.min_frequency or 0
@@ -115,10 +116,10 @@ class Encoder(Transformer):
         """For each column, what finds its categories, and the code of each."""
         return [
             (
-                Levels(own[: own.size - _has_gap(own)]),
+                Levels(own[: own.size - has_gap(own)]),
                 np.where(
                     rare,
-                    np.sum(~rare) - (_has_gap(own) and not self._counts_gaps),
+                    np.sum(~rare) - (has_gap(own) and not self._counts_gaps),
                     np.cumsum(~rare) - 1,
                 ),
             )
@@ -146,25 +147,12 @@ class Encoder(Transformer):
     def _labels(self, j: int) -> list[Any]:
         """What each code of a column stands for."""
         own, rare = self.categories_[j], self._rare[j]
-        counted = own.size - (_has_gap(own) and not self._counts_gaps)
+        counted = own.size - (has_gap(own) and not self._counts_gaps)
         return [*own[:counted][~rare[:counted]], *[INFREQUENT] * bool(rare.any())]
 
-    def _decoded(self, columns: list[tuple[list[Any], Indices]]) -> Array:
-        """Each column is its labels, and the place of each row's among them."""
-        kinds = [own.dtype for own in self.categories_]
-        plain = all(kind.kind in "fiub" for kind in kinds) and not any(
-            (label is None or label is INFREQUENT) and (places == place).any()
-            for labels, places in columns
-            for place, label in enumerate(labels)
-        )
-        kind = np.result_type(*kinds) if plain else object
-        cells = np.empty((len(columns), len(columns[0][1])), kind)
-        for own, (labels, places) in zip(cells, columns, strict=True):
-            usable = [
-                0 if plain and (label is None or label is INFREQUENT) else label for label in labels
-            ]
-            np.array(usable, kind).take(places, out=own, mode="clip")
-        return cells.T
+    @derived_late
+    def _codebook(self) -> Codebook:
+        return Codebook(self.categories_, list(map(self._labels, range(len(self._rare)))))
 
     def _is_sound(self, sizes: Sizes) -> bool:
         pairs = zip(self.categories_, self._rare, strict=True)
@@ -188,16 +176,16 @@ class OneHotEncoder(Encoder):
 
     def inverse_transform(self, X: Any) -> Array:
         """The categories. All zeros give the dropped one, or else None."""
-        matrix, start, columns = sp.csc_array(self._read_output(X)), 0, []
+        matrix, book, start = sp.csc_array(self._read_output(X)), self._codebook, 0
+        places = np.empty((len(self._outputs), matrix.shape[0]), np.intp)
         for j, outputs in enumerate(self._outputs):
-            labels, kept = self._labels(j), np.flatnonzero(outputs >= 0)
+            kept = np.flatnonzero(outputs >= 0)
             block = to_dense(matrix[:, start : start + kept.size])
-            blank = labels[int(outputs.argmin())] if kept.size < outputs.size else None
-            codes = kept[block.argmax(axis=1)] if kept.size else np.zeros(len(block), np.intp)
-            held = np.count_nonzero(block, axis=1)
-            columns.append(([*labels, blank], np.where(held, codes, len(labels))))
+            blank = outputs.argmin() if kept.size < outputs.size else book.sizes[j] + 1
+            codes = kept[block.argmax(axis=1)] if kept.size else 0
+            places[j] = book.starts[j] + np.where(block.any(axis=1), codes, blank)
             start += kept.size
-        return self._decoded(columns)
+        return book.decoded(places).T
 
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         super()._fit(X, y, weights)
@@ -247,13 +235,9 @@ class OneHotEncoder(Encoder):
     def _transform(self, X: Matrix) -> Matrix:
         marks = np.empty((len(self._outputs), X.shape[0]), np.int32)
         for j, places in enumerate(self._places(X)):
-            outputs, pooled = (
-                self._outputs[j],
-                self.handle_unknown != "ignore" and self._rare[j].any(),
-            )
-            marks[j] = np.append(outputs[self._tables[j][1]], [outputs[-1] if pooled else -1] * 2)[
-                places
-            ]
+            outputs = self._outputs[j]
+            unseen = outputs[-1] if self.handle_unknown != "ignore" and self._rare[j].any() else -1
+            marks[j] = np.append(outputs[self._tables[j][1]], [unseen] * 2)[places]
         width = sum(np.count_nonzero(outputs >= 0) for outputs in self._outputs)
         held = marks.T >= 0
         columns, starts = marks.T[held], np.append(0, np.cumsum(held.sum(axis=1)))
@@ -298,27 +282,22 @@ class OrdinalEncoder(Encoder):
 
     def inverse_transform(self, X: Any) -> Array:
         """The categories; None for `unknown_value`."""
-        columns = []
-        for j, codes in enumerate(np.ascontiguousarray(to_dense(self._read_output(X)).T)):
-            labels = self._labels(j)
-            places = np.fmin(np.fmax(codes, 0), len(labels) - 1).astype(np.intp)
-            if (odd := (places != codes) | (places < 0)).any():
-                gap = self.encoded_missing_value if _has_gap(self.categories_[j]) else None
-                for code, label in ((gap, np.nan), (self.unknown_value, None)):
-                    if code is not None:
-                        own = odd & (np.isnan(codes) if code != code else codes == code)
-                        places[own], odd = len(labels), odd & ~own
-                        labels.append(label)
-            if odd.any():
-                row = int(odd.argmax())
-                raise InputError(f"{shown(codes[row])} in {position(row, j)} is no code.")
-            columns.append((labels, places))
-        return self._decoded(columns)
+        codes, book = np.ascontiguousarray(to_dense(self._read_output(X)).T), self._codebook
+        places = np.empty(codes.shape, np.intp)
+        if blanks := place_codes(codes, book.starts, book.sizes, places):
+            columns, rows = np.nonzero(places < 0)
+            odd = codes[columns, rows]
+            is_gap = _equal(odd, self.encoded_missing_value) & book.has_gap[columns]
+            if (wrong := ~is_gap & ~_equal(odd, self.unknown_value)).any():
+                row, j = int(rows[wrong][0]), int(columns[wrong][0])
+                raise InputError(f"{shown(codes[j, row])} in {position(row, j)} is no code.")
+            places[columns, rows] = (book.starts + book.sizes)[columns] + ~is_gap
+        return book.decoded(places, blanks).T
 
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         super()._fit(X, y, weights)
         for j, own in enumerate(self.categories_):
-            for name in ("unknown_value", "encoded_missing_value")[: 1 + _has_gap(own)]:
+            for name in ("unknown_value", "encoded_missing_value")[: 1 + has_gap(own)]:
                 value = getattr(self, name)
                 if value in range(len(self._labels(j))):
                     raise ParameterError(
@@ -331,22 +310,18 @@ class OrdinalEncoder(Encoder):
         out = np.empty((X.shape[1], X.shape[0]), self.dtype)
         for j, places in enumerate(self._places(X)):
             values = np.append(self._tables[j][1], [float(self.unknown_value or 0)] * 2)
-            if _has_gap(self.categories_[j]):
+            if has_gap(self.categories_[j]):
                 values[-3] = self.encoded_missing_value
             out[j] = values[places]
         return out.T
 
 
-def _has_gap(levels: Array) -> bool:
-    return bool(levels.size and levels[-1] != levels[-1])
-
-
-def _with_gap(levels: Array) -> Array:
-    return np.append(levels.astype(object) if levels.dtype.kind in "bM" else levels, np.nan)
+def _equal(codes: Array, value: float | None) -> Array:
+    return np.asarray(np.isnan(codes) if value != value else codes == value)
 
 
 def _places(find: Levels, levels: Array, column: Column) -> Indices:
     places = find(column)
     if column.missing is not None:
-        places[places == GAP] = levels.size - 1 if _has_gap(levels) else UNSEEN
+        places[places == GAP] = levels.size - 1 if has_gap(levels) else UNSEEN
     return places

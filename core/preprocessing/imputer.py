@@ -14,10 +14,10 @@ from core.base.forms import Cells, Places
 from core.base.inputs import Accepts, check_values
 from core.base.table import Column, Table, columns_of, listed, shown
 from core.base.targets import Weights
-from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.arrays import Array, Floats, Indices, Matrix, stored_values
 from core.numerics.columns import SortedColumns
 from core.numerics.statistics import class_statistics
-from core.preprocessing.categories import GAP, Levels, tally
+from core.preprocessing.categories import GAP, Levels, as_cells, tally
 from core.roles.transformers import Transformer
 
 _ANYTHING, _NUMBERS = (
@@ -82,7 +82,7 @@ class SimpleImputer(Transformer):
         if marked and not isinstance(gap, str):
             if sp.issparse(X) and not gap:
                 raise ParameterError("SimpleImputer: sparse X cannot have missing_values=0.")
-            values = X if isinstance(X, np.ndarray) else X.data
+            values = stored_values(X)
             values[values == gap] = np.nan
         return X
 
@@ -101,7 +101,8 @@ class SimpleImputer(Transformer):
             empty = np.array([not own[~column.gaps].any() for column in X.columns])
         else:
             moments = class_statistics(X, weights=weights, allow_nan=True)
-            gaps, empty = own @ _gaps_in(X), moments.weight[0] == 0
+            gaps = own @ _gaps_in(X) if self.add_indicator else np.empty(0)
+            empty = moments.weight[0] == 0
         constant = ("missing_value" if mixed else 0) if self.fill_value is None else self.fill_value
         if self.strategy == "constant" and isinstance(constant, str) and not mixed:
             raise ParameterError(
@@ -122,7 +123,7 @@ class SimpleImputer(Transformer):
 
     def _pick(self, levels: Array, totals: Floats) -> Any:
         if self.strategy == "most_frequent":
-            return levels[totals.argmax()]
+            return as_cells(levels[[totals.argmax()]])[0]
         if callable(self.strategy):
             if (totals % 1).any():
                 raise NoWeightsError(
@@ -171,17 +172,12 @@ def _tallies(X: Matrix, weights: Weights) -> list[tuple[Array, Floats]]:
     """The values of each column, and their weights."""
     if isinstance(X, Table | np.ndarray):
         return [tally(column, weights)[:2] for column in columns_of(X)]
-    (starts, rows, values), own = (
-        SortedColumns.of(X),
-        np.ones(X.shape[0]) if weights is None else weights,
-    )
+    starts, rows, values = SortedColumns.of(X)
+    own = np.ones(X.shape[0]) if weights is None else weights
     found, whole = [], own.sum()
     for part in map(slice, starts[:-1], starts[1:]):
         stored = own[rows[part]]
         zeros = whole - stored.sum() if stored.size < own.size else 0
-        found.append(
-            tally(Column.from_array(np.append(values[part], 0)), np.append(stored, max(zeros, 0)))[
-                :2
-            ]
-        )
+        column = Column.from_array(np.append(values[part], 0))
+        found.append(tally(column, np.append(stored, max(zeros, 0)))[:2])
     return found

@@ -10,10 +10,12 @@ import scipy.sparse as sp
 from core.base.errors import InputError
 from core.base.inputs import require_square
 from core.base.memory import require_square_fits
-from core.numerics.arrays import Floats, Indices, Matrix, Sparse
+from core.numerics.arrays import Floats, Indices, Matrix, Sparse, rows_of, stored_values
 from core.numerics.finite import require_finite
 from core.numerics.graphs.dense import relative_weights
 from core.numerics.kernels.matrix import KernelMatrix
+from core.numerics.kernels.operands import Layout
+from core.numerics.kernels.square import kernel_square
 from core.numerics.kernels.tiles import RBF, Kernel
 from core.numerics.nearest import Nearest, capped_weights
 from core.numerics.products import TILE_HEIGHT, Multiplier
@@ -31,20 +33,18 @@ class Graph:
     ) -> None:
         self._kind, self._gamma, self._count = kernel
         self._rows, self._weights = rows, weights
-        self._basis = X if self._kind == "precomputed" or rows.size == X.shape[0] else X[rows]
+        self._basis = X if self._kind == "precomputed" else rows_of(X, rows)
 
     def among_rows(self, X: Matrix) -> Sparse | Callable[[Indices], Floats]:
         """A sparse graph, with each column times its weight; or, for a dense and symmetric one, a
         function that gives the logarithms of the edges among some rows."""
         if self._kind == "rbf":
-            return lambda chosen: KernelMatrix(self._logarithms, self._basis[chosen]).square(
-                whole=True
-            )
+            return self._logarithms_among()
         if self._kind == "knn":
             return self._to_nearest(self._basis)
         if self._kind == "precomputed":
             require_square(X)
-        edges = self._given(X if self._rows.size == X.shape[0] else X[self._rows])
+        edges = self._given(rows_of(X, self._rows))
         if not isinstance(edges, np.ndarray) or not np.allclose(edges, edges.T, 1e-6, 0):
             return _times_columns(edges, self._weights)
 
@@ -85,13 +85,20 @@ class Graph:
         )
         return out
 
+    def _logarithms_among(self) -> Callable[[Indices], Floats]:
+        basis = self._basis
+        if basis.shape[0] ** 2 > basis.size:
+            return lambda chosen: kernel_square(self._logarithms, rows_of(basis, chosen), True)
+        logs = kernel_square(self._logarithms, basis, True)  # smaller than X, so it is kept
+        return lambda chosen: logs[np.ix_(chosen, chosen)]
+
     @property
     def _logarithms(self) -> Kernel:
         return Kernel(RBF, self._gamma, logarithm=True)
 
     @cached_property
     def _against(self) -> KernelMatrix:
-        return KernelMatrix(self._logarithms, self._basis)
+        return KernelMatrix(Layout(self._logarithms, self._basis), self._basis)
 
     @cached_property
     def _nearest(self) -> Nearest:
@@ -113,7 +120,7 @@ class Graph:
             return X if self._rows.size == X.shape[1] else X[:, self._rows]
         edges: Any = self._kind(self._basis, X)
         edges = sp.csr_array(edges.T) if hasattr(edges, "nnz") else np.asarray(edges, float).T
-        values = edges if isinstance(edges, np.ndarray) else edges.data
+        values = stored_values(edges)
         if (
             edges.shape != (X.shape[0], self._rows.size)
             or not ((values >= 0) & (values < np.inf)).all()

@@ -18,6 +18,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.dual import SolverOptions
 from core.numerics.kernels.gram import GivenGram, Gram, KernelGram
 from core.numerics.kernels.operands import Layout
+from core.numerics.kernels.square import deep_square, is_deep
 from core.pairwise.kernels import call_kernel, check_kernel_matrix, compiled_kernel, scaled_gamma
 from core.svm.decision import Decision, SupportSet
 
@@ -104,7 +105,11 @@ class KernelMachine(Estimator):
             matrix = call_kernel(self.kernel, X, X) if callable(self.kernel) else X
             return kernel, GivenGram(check_kernel_matrix(matrix)), np.zeros(0)
         layout = Layout(compiled, X if weights is None else X[weights > 0], self._sums_to_zero)
-        return kernel, KernelGram(layout, layout.rows(X)), layout.centre
+        rows, count = layout.rows(X), X.shape[0]
+        every = weights is None or weights.all()  # a row without weight may hold anything
+        if every and is_deep(layout, count) and 32 * count**2 <= self._solver_options().memory:
+            return kernel, GivenGram(deep_square(layout.kernel, rows)), layout.centre
+        return kernel, KernelGram(layout, rows), layout.centre
 
     def _settle_gamma(self, X: Matrix, weights: Weights) -> float:
         if not isinstance(self.gamma, str):

@@ -10,7 +10,7 @@ from core.base.declaration import NonNegative, Positive, derived, estimator, fit
 from core.base.errors import InputError
 from core.base.forms import Each, Places
 from core.base.inputs import Accepts, NamedMatrix, read_matrix
-from core.base.table import Table, columns_of, default_names
+from core.base.table import Table, column_of
 from core.base.targets import Labels, Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.counts import class_sums
@@ -20,7 +20,16 @@ from core.numerics.statistics import class_statistics, is_rounding
 from core.preprocessing.categories import Levels, tally
 from core.roles.predictors import given_priors
 from core.roles.probabilistic import Probabilistic
-from core.tabular.readings import Chosen, Reading, measurements, names_of, readings_of, text_in
+from core.tabular.readings import (
+    Chosen,
+    Reading,
+    as_documents,
+    measurements,
+    names_of,
+    places_of,
+    plain,
+    readings_of,
+)
 from core.text.vectorizers import CountVectorizer
 
 _TABLE = Accepts(missing=True, table=True)
@@ -76,40 +85,31 @@ class MixedNB(Probabilistic):
         return self._apply(lambda X: self._answer(X, JOINT), X)
 
     def _fit_columns(self, X: Matrix, names: Sequence[str], y: Labels, weights: Weights) -> None:
-        columns, classes = columns_of(X), len(y.classes)
-        readings = readings_of(columns, names, weights, self.categorical)
-        readings = [
-            Reading("category") if c.kind == "boolean" else r
-            for c, r in zip(columns, readings, strict=True)
-        ]
-        self.classes_, self.class_count_, self._readings = (
-            y.classes,
-            y.totals(weights),
-            list(map(tuple, readings)),
-        )
+        readings, classes = readings_of(X, names, weights, self.categorical), len(y.classes)
+        for j, column in enumerate(X.columns if isinstance(X, Table) else ()):
+            readings[j] = Reading("category") if column.kind == "boolean" else readings[j]
+        self.classes_, self.class_count_ = y.classes, y.totals(weights)
+        self._readings = plain(readings)
         priors = given_priors(self, "priors", classes)
         priors = self.class_count_ if priors is None else priors
         self.class_prior_ = priors / priors.sum()
         self._fit_gaussians(X, names, y, weights)
 
-        categories, words, treatments = {}, {}, ["a Gaussian in each class"] * len(columns)
-        for j, (column, reading) in enumerate(zip(columns, readings, strict=True)):
-            if reading.role == "category":
+        categories, words, treatments = {}, {}, ["a Gaussian in each class"] * len(names)
+        for j in places_of(readings, "category", "words").tolist():
+            column = column_of(X, j)
+            if readings[j].role == "category":
                 levels = tally(column, weights)[0]
                 cells = (Levels(levels)(column) + 2) * classes + y.codes
-                counts = np.bincount(cells, weights, (levels.size + 2) * classes).reshape(
-                    -1, classes
-                )
-                categories[j] = (
-                    levels,
-                    np.vstack((self._log_shares(counts[2:]), np.zeros((2, classes)))),
-                )
+                counts = np.bincount(cells, weights, (levels.size + 2) * classes)
+                shares = self._log_shares(counts.reshape(-1, classes)[2:])
+                categories[j] = (levels, np.vstack((shares, np.zeros((2, classes)))))
                 treatments[j] = f"{levels.size} categories"
-            elif reading.role == "words":
+            else:
                 treatments[j] = "left out: it has no words"
                 with suppress(InputError):
                     vectorizer = CountVectorizer(dtype=np.float64)
-                    counts = vectorizer.fit_transform(Table(("",), (column,)), None, weights)
+                    counts = vectorizer.fit_transform(as_documents(column), None, weights)
                     words[j] = (
                         vectorizer,
                         self._log_shares(class_sums(counts, y.codes, classes, weights).T),
@@ -122,15 +122,13 @@ class MixedNB(Probabilistic):
         return np.asarray(np.log(smoothed / smoothed.sum(axis=0)))
 
     def _fit_gaussians(self, X: Matrix, names: Sequence[str], y: Labels, weights: Weights) -> None:
-        places = np.flatnonzero([role in ("number", "date") for role, _ in self._readings])
+        places = places_of(self._readings, "number", "date")
         means = spreads = np.empty((len(y.classes), 0))
         if places.size:
-            values = measurements(X, names, places, self._readings)[0]
+            values = measurements(X, names, places, self._dated, self._readings)[0]
             moments = class_statistics(values, y.codes, len(y.classes), weights, allow_nan=True)
-            pooled, known = (
-                moments.pooled(),
-                moments.weight > 0,
-            )  # a class without values gets all rows'
+            pooled, known = moments.pooled(), moments.weight > 0
+            # A class without values gets those of all rows.
             means = np.where(known, moments.mean, pooled.mean)
             variances = (
                 np.where(known, moments.variance, pooled.variance)
@@ -138,6 +136,10 @@ class MixedNB(Probabilistic):
             )
             spreads = np.sqrt(variances) * ~is_rounding(np.sqrt(pooled.variance), pooled.mean)
         self._gaussians = (places, means, spreads)
+
+    @derived
+    def _dated(self) -> Indices:
+        return places_of(self._readings, "date")
 
     @derived
     def _model(self) -> Any:
@@ -153,14 +155,13 @@ class MixedNB(Probabilistic):
         return {j: Levels(levels) for j, (levels, _) in self._categories.items()}
 
     def _answer(self, X: Matrix, kind: int) -> Array:
-        known = self._names_in()
-        names = default_names(X.shape[1]) if known is None else known
-        logs = self._densities(measurements(X, names, self._gaussians[0], self._readings)[0])
-        columns = columns_of(X) if self._categories or self._words else ()
+        names = names_of(X, self._names_in())
+        values = measurements(X, names, self._gaussians[0], self._dated, self._readings)[0]
+        logs = self._densities(values)
         for j, (_, table) in self._categories.items():
-            logs += table[self._finders[j](columns[j])]
+            logs += table[self._finders[j](column_of(X, j))]
         for j, (vectorizer, table) in self._words.items():
-            logs += vectorizer.transform(Table(("",), (text_in(columns[j]),))) @ table
+            logs += vectorizer.transform(as_documents(column_of(X, j))) @ table
         answers: Array = self._model(logs, kind)
         single = getattr(X, "dtype", None) == np.float32 and answers.ndim == 2
         if single and kind == LOG_POSTERIOR:

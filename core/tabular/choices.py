@@ -74,9 +74,9 @@ def calendar_part(moments: Array, aspect: str) -> Column:
     return Column("integer", (counts + shift) % period + first, gaps if gaps.any() else None)
 
 
-def bin_edges(values: Floats, weights: Weights) -> Floats:
+def bin_edges(values: Array, weights: Weights) -> Floats:
     """Those of bins of about equal weight. A value that is common, or one of few, has its own."""
-    levels, totals, _ = tally(Column.from_array(values), weights)
+    levels, totals, _ = tally(Column.from_array(values.astype(float)), weights)
     lasts = np.arange(levels.size)
     if levels.size > _BINS:
         running = np.cumsum(totals)

@@ -13,11 +13,12 @@ from core.base.declaration import derived, estimator, fitted
 from core.base.errors import InputError
 from core.base.forms import Cells, Each, Places
 from core.base.inputs import Accepts, NamedMatrix, read_matrix
-from core.base.table import Column, Table, columns_of, default_names, made_distinct
+from core.base.table import Column, column_of, default_names, made_distinct
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.assembly import side_by_side
 from core.numerics.finite import require_finite
+from core.numerics.rescaling import fill_and_scale
 from core.numerics.statistics import class_statistics, column_range, is_rounding
 from core.preprocessing.categories import Levels
 from core.roles.transformers import Transformer
@@ -32,12 +33,13 @@ from core.tabular.choices import (
 )
 from core.tabular.readings import (
     Chosen,
-    Reading,
+    as_documents,
     copies,
     measurements,
     names_of,
+    places_of,
+    plain,
     readings_of,
-    text_in,
 )
 from core.text.vectorizers import CountVectorizer, TfidfVectorizer
 
@@ -148,23 +150,19 @@ class TableEncoder(Transformer):
         ] * places.size
 
     def _fit_columns(self, X: Matrix, names: Sequence[str], weights: Weights) -> list[Matrix]:
-        columns = columns_of(X)
-        readings = readings_of(columns, names, weights, self.categorical)
-        self._readings = list(map(tuple, readings))
-        measured = np.array(
-            [j for j, r in enumerate(readings) if r.role in ("number", "date")], np.intp
-        )
-        values, dates = measurements(X, names, measured, self._readings)
+        readings = readings_of(X, names, weights, self.categorical)
+        self._readings, measured = plain(readings), places_of(readings, "number", "date")
+        values, dates = measurements(X, names, measured, self._dated, self._readings)
         choices = self._fit_numbers(measured, values, weights)
         for j, moments in dates.items():
             choices += calendar_choices(j, moments, weights) if self.calendar else []
         most = self.max_categories or (1000 if self.sparse else 100)
-        for j in (j for j, reading in enumerate(readings) if reading.role == "category"):
-            choices += category_choices(j, columns[j], weights, most)
+        for j in places_of(readings, "category").tolist():
+            choices += category_choices(j, column_of(X, j), weights, most)
         self._choices = [
             tuple(choice) for choice in sorted(choices, key=lambda choice: choice.source)
         ]
-        words = self._fit_words(columns, readings, weights)
+        words = self._fit_words(X, places_of(readings, "words"), weights)
 
         kept, coded = measured[self._numbers[1]], [choice for choice, _ in self._coded]
         widths = [1 if self.output == "codes" else len(choice.labels) for choice in coded]
@@ -177,23 +175,23 @@ class TableEncoder(Transformer):
             )
         filled = kept.size + len(coded) + sum(block.nnz for block in words) / X.shape[0]
         self.sparse_output_ = self._may_be_sparse and self.sources_.size > max(64, 4 * filled)
-        self.treatments_ = self._describe(readings, kept, coded, columns)
+        self.treatments_ = self._describe(X, kept, coded)
         return words
 
     @property
     def _may_be_sparse(self) -> bool:
         return bool(self.sparse) and self.output != "codes"
 
-    def _fit_numbers(self, measured: Indices, values: Floats, weights: Weights) -> list[Coded]:
+    def _fit_numbers(self, measured: Indices, values: Array, weights: Weights) -> list[Coded]:
         if not measured.size:
             self._numbers = (measured, measured, np.empty(0), np.empty(0), np.empty(0))
             return []
         moments = class_statistics(values, weights=weights, allow_nan=True)
-        mean, spread, gaps = moments.mean[0], np.sqrt(moments.variance[0]), np.isnan(values)
+        mean, spread = moments.mean[0], np.sqrt(moments.variance[0])
         varies = ~is_rounding(spread, mean)
-        gappy = (gaps if weights is None else gaps[weights > 0]).any(axis=0) & (
-            moments.weight[0] > 0
-        )
+        held = moments.weight[0]
+        gaps = held < len(values) if weights is None else np.isnan(values[weights > 0]).any(axis=0)
+        gappy = gaps & (held > 0)
         origin, unit = (mean, spread) if self.output == "standard" else (0 * mean, 0 * mean + 1)
         if self.output == "range":
             origin, highest = column_range(values, weights)
@@ -209,42 +207,41 @@ class TableEncoder(Transformer):
             for k in np.flatnonzero(varies | gappy)
         ]
 
-    def _fit_words(
-        self, columns: Sequence[Column], readings: list[Reading], weights: Weights
-    ) -> list[Matrix]:
-        texts = [j for j, reading in enumerate(readings) if reading.role == "words"]
+    def _fit_words(self, X: Matrix, texts: Indices, weights: Weights) -> list[Matrix]:
         kind = CountVectorizer if self.output in ("flags", "codes") else TfidfVectorizer
-        most, words, vectorizers = (
-            self.max_words or (100_000 if self._may_be_sparse else 500),
-            [],
-            {},
-        )
+        most = self.max_words or (100_000 if self._may_be_sparse else 500)
         # Beside other columns, a word of one row would only let a model learn that row by heart.
-        rows = copies(np.ones(columns[0].values.size, bool), weights)
-        least = 2 if len(texts) < len(columns) and rows > FEW else 1
-        for j in texts:
+        rows = copies(np.ones(X.shape[0], bool), weights)
+        least = 2 if len(texts) < X.shape[1] and rows > FEW else 1
+        words, vectorizers = [], {}
+        for j in texts.tolist():
             vectorizer = kind(
                 min_df=least, max_features=most, binary=self.output == "codes", dtype=np.float64
             )
             with suppress(InputError):  # no word is left
-                words.append(vectorizer.fit_transform(Table(("",), (columns[j],)), None, weights))
+                words.append(vectorizer.fit_transform(as_documents(column_of(X, j)), None, weights))
                 vectorizers[j] = vectorizer
         self._vectorizers = vectorizers
         return words
 
-    def _describe(
-        self, readings: list[Reading], kept: Indices, coded: list[Coded], columns: Sequence[Column]
-    ) -> list[str]:
-        steps: list[list[str]] = [[] for _ in readings]
-        for j in kept.tolist():
-            steps[j].append("time " * (readings[j].role == "date") + _SCALED[self.output])
+    def _describe(self, X: Matrix, kept: Indices, coded: list[Coded]) -> list[str]:
+        found = np.full(X.shape[1], "", object)
+        found[kept] = _SCALED.get(self.output)
+        found[np.intersect1d(kept, self._dated, True)] = f"time {_SCALED.get(self.output)}"
         for choice in coded:
-            own = steps[choice.source]
-            own += choice.in_words("as codes" if self.output == "codes" else "one-hot", bool(own))
+            before = [found[choice.source]] * bool(found[choice.source])
+            own = choice.in_words("as codes" if self.output == "codes" else "one-hot", bool(before))
+            found[choice.source] = ", ".join(before + own)
         for j, vectorizer in self._vectorizers.items():
             measure = "tf-idf" if isinstance(vectorizer, TfidfVectorizer) else "counts"
-            steps[j].append(f"{measure} of {len(vectorizer.vocabulary_)} words")
-        return [", ".join(own) or _why_left_out(c) for own, c in zip(steps, columns, strict=True)]
+            found[j] = f"{measure} of {len(vectorizer.vocabulary_)} words"
+        for j in np.flatnonzero(found == "").tolist():
+            found[j] = _why_left_out(column_of(X, j))
+        return list(found.tolist())
+
+    @derived
+    def _dated(self) -> Indices:
+        return places_of(self._readings, "date")
 
     @derived
     def _coded(self) -> list[tuple[Coded, Levels]]:
@@ -254,11 +251,12 @@ class TableEncoder(Transformer):
     def _sizes(self) -> Indices:
         return np.array([len(choice.labels) for choice, _ in self._coded], np.intp)
 
-    def _codes(self, X: Matrix, values: Floats, dates: dict[int, Array]) -> Iterator[Indices]:
+    @derived
+    def _terms(self) -> Floats:
+        return np.array(self._numbers[2:], np.float64)
+
+    def _codes(self, X: Matrix, values: Array, dates: dict[int, Array]) -> Iterator[Indices]:
         """For each choice, the code of each row; the number of codes where it has none."""
-        columns = (
-            columns_of(X) if any(choice.aspect == "category" for choice, _ in self._coded) else ()
-        )
         for (choice, find), size in zip(self._coded, self._sizes.tolist(), strict=True):
             j, gap = choice.source, size - choice.has_gap
             if choice.aspect in ("gap", "bin"):
@@ -270,7 +268,7 @@ class TableEncoder(Transformer):
                 )
             else:
                 places = find(
-                    columns[j]
+                    column_of(X, j)
                     if choice.aspect == "category"
                     else calendar_part(dates[j], choice.aspect)
                 )
@@ -282,31 +280,24 @@ class TableEncoder(Transformer):
                 )
 
     def _transform(self, X: Matrix, words: list[Matrix] | None = None) -> Matrix:
-        measured, kept, fill, origin, unit = self._numbers
+        measured, kept, *_ = self._numbers
         if self._stays_sparse:
             return self._scale_entries(X)
         X = to_dense(X) if sp.issparse(X) else X
-        values, dates = measurements(X, self._names, measured, self._readings)
+        values, dates = measurements(X, self._names, measured, self._dated, self._readings)
         codes = np.empty((X.shape[0], self._sizes.size), np.int32)
         for k, own in enumerate(self._codes(X, values, dates)):
             codes[:, k] = own
-        numbers = values if kept.size == measured.size else values[:, kept]
-        np.copyto(numbers, fill, where=np.isnan(numbers))
-        with np.errstate(over="ignore"):
-            numbers -= origin
-            numbers /= unit
-        require_finite(numbers)
-        numbers = numbers.clip(0, 1) if self.output == "range" else numbers
+        single = getattr(X, "dtype", None) == np.float32
+        numbers = np.empty((len(values), kept.size), np.float32 if single else np.float64)
+        fill_and_scale(values, kept, self._terms, self.output == "range", numbers)
         if words is None:
-            texts = (Table(("",), (text_in(columns_of(X)[j]),)) for j in self._vectorizers)
-            words = [
-                own.transform(text)
-                for own, text in zip(self._vectorizers.values(), texts, strict=True)
-            ]
+            pairs = self._vectorizers.items()
+            words = [own.transform(as_documents(column_of(X, j))) for j, own in pairs]
         if self.output == "codes":
             return np.hstack((codes, *map(to_dense, words)), dtype=np.float64)
         out = side_by_side(numbers, codes, self._sizes, words, self.sparse_output_)
-        return out.astype(np.float32) if getattr(X, "dtype", None) == np.float32 else out
+        return out.astype(numbers.dtype, copy=False)
 
     def _scale_entries(self, X: Matrix) -> Matrix:
         rows = sp.csr_array(read_matrix(X, Accepts(sparse=True, missing=True))[0], copy=True)

@@ -1,7 +1,6 @@
 """Decides how each column of a table is to be read, and reads later columns the same way."""
 
 from collections.abc import Sequence
-from operator import itemgetter
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,7 +9,8 @@ from core.base.dates import MOMENT, is_date, read_dates, spelled
 from core.base.errors import InputError, ParameterError
 from core.base.table import Column, Table, columns_of, default_names, listed, position, shown
 from core.base.targets import Weights
-from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix
+from core.numerics.arrays import Array, Indices, Mask, Matrix, NonFiniteError
+from core.numerics.finite import require_finite
 from core.preprocessing.categories import tally
 
 Role: TypeAlias = Literal["number", "category", "date", "words"]
@@ -33,18 +33,39 @@ def names_of(X: Matrix, names: Sequence[str] | None) -> Sequence[str]:
 
 
 def readings_of(
-    columns: Sequence[Column], names: Sequence[str], weights: Weights, categorical: Chosen
+    X: Matrix, names: Sequence[str], weights: Weights, categorical: Chosen
 ) -> list[Reading]:
     """The reading of each column. Those that `categorical` names, or numbers, are categories."""
     given = set() if categorical is None else set(categorical)
+    if not given and not isinstance(X, Table):
+        return [Reading("number")] * len(names)
     if unknown := given - {*names, *range(len(names))}:
         raise ParameterError(
             f"categorical names {listed(sorted(unknown, key=str))}, which is no column of X."
         )
     return [
-        Reading("category") if {j, name} & given else _reading(column, weights, len(columns) == 1)
-        for j, (name, column) in enumerate(zip(names, columns, strict=True))
+        Reading("category") if {j, name} & given else _reading(column, weights, len(names) == 1)
+        for j, (name, column) in enumerate(zip(names, columns_of(X), strict=True))
     ]
+
+
+def places_of(readings: Sequence[tuple[Any, ...]], *roles: Role) -> Indices:
+    """The columns that have one of those roles."""
+    if readings and _are_alike(readings):
+        return np.arange(len(readings) * (readings[0][0] in roles))
+    return np.flatnonzero([reading[0] in roles for reading in readings])
+
+
+def plain(readings: Sequence[Reading]) -> list[tuple[Any, ...]]:
+    """As they are saved."""
+    return (
+        [tuple(readings[0])] * len(readings) if _are_alike(readings) else list(map(tuple, readings))
+    )
+
+
+def _are_alike(readings: Sequence[tuple[Any, ...]]) -> bool:
+    """They are for a matrix, which may have too many columns to go through one by one."""
+    return readings.count(readings[0]) == len(readings)
 
 
 def _reading(column: Column, weights: Weights, alone: bool) -> Reading:
@@ -77,36 +98,45 @@ def copies(rows: Mask, weights: Weights) -> float:
 
 
 def measurements(
-    X: Matrix, names: Sequence[str], places: Indices, readings: Sequence[tuple[Any, ...]]
-) -> tuple[Floats, dict[int, Array]]:
-    """Those columns as a new matrix, with dates in days and NaN for gaps; and the
-    dates themselves."""
-    roles = list(map(itemgetter(0), readings))
-    dated = [j for j in places.tolist() if roles[j] == "date"] if "date" in roles else []
-    if not dated:
+    X: Matrix,
+    names: Sequence[str],
+    places: Indices,
+    dated: Indices,
+    readings: Sequence[tuple[Any, ...]],
+) -> tuple[Array, dict[int, Array]]:
+    """Those columns as a matrix, which may be X, with the `dated` ones in days and NaN for gaps;
+    and the dates themselves."""
+    if not dated.size:
         return _numbers_in(X, places, names), {}
     columns = list(columns_of(X))
-    dates = {j: moments_in(columns[j], names[j], readings[j][1]) for j in dated}
+    dates = {j: moments_in(columns[j], names[j], readings[j][1]) for j in dated.tolist()}
     for j, moments in dates.items():
         columns[j] = Column.from_array((moments - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
     return _numbers_in(Table(tuple(names), tuple(columns)), places, names), dates
 
 
-def _numbers_in(X: Matrix, places: Any, names: Sequence[str]) -> Floats:
+def _numbers_in(X: Matrix, places: Any, names: Sequence[str]) -> Array:
     if not len(places):
         return np.empty((X.shape[0], 0))
     if isinstance(X, Table):
         cells = Table(tuple(names[place] for place in places), X.take(places).columns).to_matrix()
     else:
-        cells = X.astype(np.float64) if len(places) == X.shape[1] else X[:, places]
-    matrix: Floats = np.asarray(cells, np.float64)
-    if (infinite := np.isinf(matrix)).any():
-        row, j = divmod(int(infinite.argmax()), len(places))
+        cells = X if len(places) == X.shape[1] else X[:, places]
+    matrix = np.ascontiguousarray(cells, None if cells.dtype == np.float32 else np.float64)
+    try:
+        require_finite(matrix, allow_nan=True)
+    except NonFiniteError:
+        row, j = divmod(int(np.isinf(matrix).argmax()), len(places))
         raise InputError(
             f"An infinite value is in {position(row, names[places[j]])}, where a finite number is "
             "needed."
-        )
+        ) from None
     return matrix
+
+
+def as_documents(column: Column) -> Table:
+    """A column as a vectoriser takes it."""
+    return Table(("",), (text_in(column),))
 
 
 def moments_in(column: Column, name: str, day_first: bool | None) -> Array:
@@ -120,13 +150,10 @@ def moments_in(column: Column, name: str, day_first: bool | None) -> Array:
     else:
         text = text_in(column)
         held, codes = np.unique(text.values, return_inverse=True)
-        first, second = read_dates([text.categories[code] for code in held.tolist()])[
-            :: -1 if day_first is False else 1, codes
-        ]
-        moments, unsure = (
-            np.where(np.isnat(first), second, first),
-            (first < second) | (first > second),
-        )
+        both = read_dates([text.categories[code] for code in held.tolist()])
+        first, second = both[:: -1 if day_first is False else 1, codes]
+        moments = np.where(np.isnat(first), second, first)
+        unsure = (first < second) | (first > second)
         if (wrong := (np.isnat(moments) | (unsure & (day_first is None))) & ~column.gaps).any():
             row = int(wrong.argmax())
             fault = "could have its day or its month first" if unsure[row] else "should be a date"

@@ -8,9 +8,9 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 
 from core.numerics.arrays import Indices, Sparse
+from core.numerics.tallies import counted, sorted_cells
 
 Analyzer: TypeAlias = Callable[[str], list[str]]
 Finder: TypeAlias = Callable[[Sequence[str]], tuple[list[str], Any, Indices]]
@@ -21,9 +21,9 @@ _WORDS, _SPACES = re.compile(r"\w\w+"), re.compile(r"\s\s+")
 _BLOCK = 10_000  # documents whose terms are held as strings at one time
 
 _FUNCTION_WORDS = """
-a an the this that these those some any each every either neither no all both few
-many much more most
-other another such own same i me my mine myself we us our ours ourselves you your yours yourself
+a an the this that these those some any each every either neither no all both few many much more
+most other another such own same
+i me my mine myself we us our ours ourselves you your yours yourself
 yourselves he him his himself she her hers herself it its itself they them their theirs themselves
 who whom whose which what whoever whatever someone something anyone anything everyone everything
 nobody nothing am is are was were be been being have has had having do does did doing can could may
@@ -49,6 +49,8 @@ def without_accents(kind: str, document: str) -> str:
 
 def word_runs(words: list[str], shortest: int, longest: int) -> list[str]:
     """Every run of that many words."""
+    if longest == 1:
+        return words
     sizes = range(shortest, min(longest, len(words)) + 1)
     return [" ".join(words[at : at + n]) for n in sizes for at in range(len(words) - n + 1)]
 
@@ -69,7 +71,7 @@ def runs_within_words(document: str, shortest: int, longest: int) -> list[str]:
 def find_each(analyze: Analyzer, documents: Sequence[str]) -> tuple[list[str], Any, Indices]:
     """As `find_words`, for any kind of term; but they are all listed."""
     terms = list(map(analyze, documents))
-    return list(chain.from_iterable(terms)), slice(None), np.array(list(map(len, terms)), np.intp)
+    return list(chain.from_iterable(terms)), None, np.array(list(map(len, terms)), np.intp)
 
 
 def count_terms(
@@ -79,17 +81,13 @@ def count_terms(
     width: Callable[[], int],
 ) -> Sparse:
     """A row of counts for each document. A term whose place is -1 is left out."""
-    lengths, parts = [np.zeros(1, np.intp)], []
+    parts = []
     for start in range(0, len(documents), _BLOCK):
-        found, order, own = find(documents[start : start + _BLOCK])
-        parts.append(np.fromiter(places_of(found), np.int32, len(found))[order])
-        lengths.append(own)
-    places, starts = np.concatenate(parts), np.cumsum(np.concatenate(lengths))
-    if not (known := places >= 0).all():
-        places, starts = places[known], np.append(0, np.cumsum(known))[starts]
-    counts = sp.csr_matrix((np.ones(places.size), places, starts), (len(documents), width()))
-    counts.sum_duplicates()
-    return counts
+        found, order, lengths = find(documents[start : start + _BLOCK])
+        places = np.fromiter(places_of(found), np.int32, len(found))
+        parts.append(sorted_cells(start, lengths, places if order is None else places[order]))
+    cells = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return counted(cells, (len(documents), width()))
 
 
 def pattern_finder(pattern: str) -> Analyzer:

@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import compress, count, repeat
+from itertools import compress, count, pairwise, repeat
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import scipy.sparse as sp
 from annotated_types import Ge, Le
 
 from core.base.declaration import LOCAL, Fraction, derived, estimator, fitted
@@ -23,6 +24,8 @@ from core.text import terms
 
 Documents = Annotated[int, Ge(1)] | Fraction
 RunLength = Annotated[int, Ge(1), Le(100)]
+Corpus = tuple[list[str], Indices | None]
+"""The distinct documents, and which of them each row has unless that is in order."""
 
 _DOCUMENTS = Accepts(table=True, vector=True, missing=True)
 _FEW = 20  # documents, below which a call costs more than a pattern does
@@ -86,7 +89,7 @@ class CountVectorizer(Transformer):
                 f"{name}: vocabulary must give each of its terms a column of its own."
             )
         by_pattern = self.analyzer == "word" and not self.tokenizer
-        if by_pattern and (self.token_pattern is None or re.compile(self.token_pattern).groups > 1):
+        if by_pattern and not _has_one_group_at_most(self.token_pattern):
             raise ParameterError(f"{name}: token_pattern must be a pattern with at most one group.")
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -104,10 +107,19 @@ class CountVectorizer(Transformer):
         self._learn(learn, X, y, sample_weight, self._read_target)
         return self._contain(found[0], X)
 
+    def transform(self, X: Any) -> Any:
+        """A row of counts for each document."""
+        if type(X) is not list or not 0 < len(X) < _FEW or set(map(type, X)) != {str}:
+            return super().transform(X)
+        self._require_fitted()  # reading a few as a table would take longer than counting them
+        return self._contain(self._finish(self._count_known((X, None))), X)
+
     def inverse_transform(self, X: Any) -> list[Array]:
         """The terms that each row holds."""
         names, matrix = self.get_feature_names_out(), self._read_output(X)
-        return [names[row.nonzero()[-1]] for row in matrix]
+        held = sp.csr_array(matrix != 0)
+        found = names[held.indices]
+        return [found[start:stop] for start, stop in pairwise(held.indptr.tolist())]
 
     def build_analyzer(self) -> terms.Analyzer:
         """The function from a document to its terms."""
@@ -117,10 +129,8 @@ class CountVectorizer(Transformer):
         if self.analyzer != "word":
             runs = terms.character_runs if self.analyzer == "char" else terms.runs_within_words
             return lambda document: runs(clean(document), *sizes)
-        cut, stop = (
-            self.tokenizer or terms.pattern_finder(str(self.token_pattern)),
-            self._stop_words(),
-        )
+        cut = self.tokenizer or terms.pattern_finder(str(self.token_pattern))
+        stop = self._stop_words()
         return lambda document: terms.word_runs(
             [w for w in cut(clean(document)) if w not in stop], *sizes
         )
@@ -158,40 +168,38 @@ class CountVectorizer(Transformer):
         own = (self.analyzer, self.token_pattern, tuple(self.ngram_range), self.tokenizer)
         if own != ("word", terms.WORD, (1, 1), None) or len(documents) < _FEW:
             return terms.find_each(self._analyze, documents)
-        (words, places, counts), stop = (
-            find_words(list(map(self._cleaner(), documents))),
-            self._stop_words(),
-        )
-        if not stop.isdisjoint(words):
+        words, places, counts = find_words(list(map(self._cleaner(), documents)))
+        if not (stop := self._stop_words()).isdisjoint(words):
             wanted = np.array([word not in stop for word in words])
             counts = np.bincount(
                 np.arange(counts.size).repeat(counts)[wanted[places]], None, counts.size
             )
-            words, places = (
-                list(compress(words, wanted)),
-                (np.cumsum(wanted) - 1)[places[wanted[places]]],
-            )
+            words = list(compress(words, wanted))
+            places = (np.cumsum(wanted) - 1)[places[wanted[places]]]
         return words, places, counts
 
-    def _count(self, X: Matrix, places_of: Any, width: Callable[[], int]) -> Sparse:
-        documents, rows = _documents(X, type(self).__name__)
+    def _count(self, corpus: Corpus, places_of: Any, width: Callable[[], int]) -> Sparse:
+        documents, rows = corpus
         counts = terms.count_terms(documents, self._find, places_of, width)
         counts = counts if rows is None else counts[rows]
         if self.binary:
             counts.data[:] = 1
         return counts
 
-    def _count_known(self, X: Matrix) -> Sparse:
+    def _count_known(self, corpus: Corpus) -> Sparse:
         known = self.vocabulary_
-        return self._count(X, lambda found: map(known.get, found, repeat(-1)), known.__len__)
+        return self._count(corpus, lambda found: map(known.get, found, repeat(-1)), known.__len__)
 
     def _learn_terms(self, X: Matrix, weights: Weights) -> Sparse:
-        self.fixed_vocabulary_ = self.vocabulary is not None
+        corpus, self.fixed_vocabulary_ = (
+            _corpus(X, type(self).__name__),
+            self.vocabulary is not None,
+        )
         if self.vocabulary is not None:
             self.vocabulary_ = _placed(self.vocabulary)
-            return self._count_known(X)
+            return self._count_known(corpus)
         seen: dict[str, int] = defaultdict(count().__next__)
-        counts = self._count(X, partial(map, seen.__getitem__), seen.__len__)
+        counts = self._count(corpus, partial(map, seen.__getitem__), seen.__len__)
         names = sorted(seen)
         places = np.fromiter(map(seen.__getitem__, names), np.intp, len(names))
         kept = self._frequent(counts, places, weights)
@@ -223,7 +231,7 @@ class CountVectorizer(Transformer):
         return counts
 
     def _transform(self, X: Matrix) -> Matrix:
-        return self._finish(self._count_known(X))
+        return self._finish(self._count_known(_corpus(X, type(self).__name__)))
 
     def _names_out(self, names: Array) -> Array:
         return np.array(sorted(self.vocabulary_, key=self.vocabulary_.__getitem__), object)
@@ -279,12 +287,18 @@ def document_frequencies(counts: Sparse, weights: Weights) -> Floats:
     return np.bincount(counts.indices, each, counts.shape[1]).astype(float)
 
 
+def _has_one_group_at_most(pattern: str | None) -> bool:
+    try:
+        return pattern is not None and re.compile(pattern).groups <= 1
+    except re.error:
+        return False
+
+
 def _placed(vocabulary: Any) -> dict[str, int]:
     return dict(vocabulary) if isinstance(vocabulary, Mapping) else dict(zip(vocabulary, count()))
 
 
-def _documents(X: Matrix, owner: str) -> tuple[list[str], Indices | None]:
-    """The distinct documents, and which of them each row has unless that is in order."""
+def _corpus(X: Matrix, owner: str) -> Corpus:
     if X.shape[1] != 1:
         raise InputError(
             f"{owner} takes one column of documents, but X has {X.shape[1]}. Choose the column, or "

@@ -15,6 +15,7 @@ from core.numerics.graphs.elimination import eliminate
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.lanes import (
     DOUBLES,
+    LOG2_E,
     if_greater,
     largest,
     load,
@@ -26,7 +27,6 @@ from core.numerics.lanes import (
 from core.numerics.products import Multiplier
 from core.numerics.threads import map_ranges
 
-_LOG2_E = 1 / math.log(2)
 _CEILING, _FLOOR = 60.0, -60.0
 
 
@@ -201,7 +201,7 @@ def _exponentiate(logs: Floats, shift: float, lifts: Floats, out: Floats) -> Non
     whole, lid = logs.size // DOUBLES * DOUBLES, math.exp(_CEILING)
     for k in range(0, whole, DOUBLES):
         z = load(logs, k) + load(lifts, k) + shift
-        value = power_of_two(if_greater(z, _CEILING, _CEILING, z) * _LOG2_E)
+        value = power_of_two(if_greater(z, _CEILING, _CEILING, z) * LOG2_E)
         store(out, k, if_greater(z, _FLOOR, value, 0.0))
     for k in range(whole, logs.size):
         power = logs[k] + lifts[k] + shift

@@ -1,4 +1,4 @@
-"""Kernel values against fixed rows, held a block at a time or, if a caller has room, whole."""
+"""Kernel values against fixed rows, held a block at a time."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +14,6 @@ from core.numerics.kernels.operands import Layout, entry_cost, unit_rows
 from core.numerics.kernels.tiles import (
     CHI2,
     COSINE,
-    GROUP,
     LAPLACIAN,
     LINEAR,
     POLY,
@@ -37,8 +36,8 @@ _FEW_OUTPUTS = 3
 class KernelMatrix:
     """The kernel of any rows against those of a basis."""
 
-    def __init__(self, kernel: Kernel, basis: Matrix) -> None:
-        self._layout, self._basis = Layout(kernel, basis), basis
+    def __init__(self, layout: Layout, basis: Matrix) -> None:
+        self._layout, self._basis = layout, basis
         rows = self._layout.rows(basis)
         self._packed = self._layout.pack(rows)
         self.row_cost = basis.shape[0] * entry_cost(rows)
@@ -52,20 +51,6 @@ class KernelMatrix:
         cursors = np.empty(rows.values.size, np.intp)
         if not _fill(self._layout.kernel, rows, self._packed, first, cursors, out):
             raise NonFiniteError
-
-    def square(self, whole: bool) -> Floats:
-        """The basis against itself. Unless it is `whole`, what is below the
-        diagonal is undefined."""
-        size = self._basis.shape[0]
-        out = np.empty((size, size))
-        map_ranges(
-            lambda a, b: self.fill(self._basis[a:b], out[a:b], 0 if whole else a // GROUP * GROUP),
-            size,
-            size * self.row_cost / 2,
-            multiple=TILE_HEIGHT,
-            longest=192,
-        )
-        return out
 
     def on(self, device: Device, X: Any) -> Any:
         """The values for rows that are on a device."""
@@ -121,7 +106,7 @@ class KernelProduct:
             self._fill = lambda X, out: np.copyto(out, expansion.sums(X)[:, 0])
             self._cost, cells = expansion.row_cost, expansion.row_cells + width
         else:
-            values, multiplier = KernelMatrix(kernel, basis), Multiplier(matrix)
+            values, multiplier = KernelMatrix(Layout(kernel, basis), basis), Multiplier(matrix)
 
             def fill(X: Matrix, out: Array) -> None:
                 block = np.empty((len(out), len(matrix)), np.result_type(matrix, out))
@@ -138,7 +123,7 @@ class KernelProduct:
         """The product for all rows, in bounded working memory."""
         if is_foreign(X):
             (kernel, basis, matrix), device = self._parts, Device(X)
-            values, product = KernelMatrix(kernel, basis), Multiplier(matrix)
+            values, product = KernelMatrix(Layout(kernel, basis), basis), Multiplier(matrix)
             found = device.map(
                 lambda X: product.on(device, values.on(device, X)), X, values.row_cells
             )

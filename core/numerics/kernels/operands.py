@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse, to_dense
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.kernels.tiles import COSINE, GROUP, LAPLACIAN, LINEAR, RBF, Kernel, Packed, Rows
-from core.numerics.lanes import BYTES
+from core.numerics.lanes import BYTES, lane_count
 
 _NO_INDICES = np.empty(0, np.intp)
 _NO_VALUES = np.empty(0)
@@ -42,13 +42,13 @@ class Layout:
         centring = kernel.kind == RBF or (kernel.kind == LINEAR and absorbs_shift)
         if centring and len(dense) and not kernel.subtract:
             # The median of a sample: one wild row would drag a mean away from all the others.
-            sample = dense[:: len(dense) // 32 + 1]
+            sample = dense[:: len(dense) // (32 if len(dense) > dense.shape[1] else 7) + 1]
             centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
             if kernel.kind == LINEAR or kernel.gamma * _reach(dense, centre) <= _LARGEST_EXPONENT:
                 self._centre = centre
             else:
                 kernel = kernel._replace(subtract=True)
-        self.kernel = kernel
+        self.kernel, self._shifts = kernel, bool(self._centre.any())
 
     @property
     def centre(self) -> Floats:
@@ -68,8 +68,14 @@ class Layout:
         """X as the row-by-row operand. Only a dense layout takes another `kind` or `scale`."""
         X = unit_rows(X) if self.kernel.kind == COSINE else X
         source = self._dense_part(X)
-        dense, norms = np.empty(source.shape, kind), np.empty(len(source), kind)
-        _shift(source, self._centre, scale, self.kernel.subtract, dense, norms)
+        plain = kind is np.float64 and not self._shifts and scale == 1 and source.flags.writeable
+        dense, norms = (
+            source if plain else np.empty(source.shape, kind),
+            np.empty(len(source), kind),
+        )
+        _shift(
+            source, self._centre, scale, self.kernel.subtract, dense[: 0 if plain else None], norms
+        )
         if self._dense_columns is None:
             return Rows(dense, _NO_INDICES, _NO_INDICES, _NO_VALUES, norms)
         X = sp.csr_array(X) if isinstance(X, np.ndarray) else X
@@ -194,8 +200,10 @@ def _shift(
     for i in range(X.shape[0]):
         norm = 0.0
         for j in range(X.shape[1]):
-            shifted[i, j] = value = (X[i, j] - centre[j]) * scale
+            value = (X[i, j] - centre[j]) * scale
             norm += value * value
+            if len(shifted):
+                shifted[i, j] = value
         norms[i] = 0.0 if subtract else norm
 
 
@@ -223,15 +231,14 @@ def _keep_rare(
 
 @compiled
 def _fill_panels(dense: Floats, norms: Floats, panels: Floats, padded_norms: Floats) -> None:
-    lanes = panels.shape[2]
+    lanes = lane_count(panels)
     for i in range(padded_norms.size):
         padded_norms[i] = norms[i] if i < norms.size else 0.0
-    # A stretch of a panel is finished while it is in the cache, however long the rows are.
-    for first in range(0, dense.shape[1], 256):
-        for i in range(padded_norms.size):
-            real, panel, lane = i < norms.size, panels[i // lanes], i % lanes
-            for k in range(first, min(first + 256, dense.shape[1])):
-                panel[np.uintp(k), lane] = dense[i, np.uintp(k)] if real else 0.0
+    for p in range(len(panels)):
+        rows, panel = dense[p * lanes : (p + 1) * lanes], panels[p]
+        for k in range(len(panel)):
+            for lane in range(lanes):
+                panel[k, lane] = rows[lane, k] if lane < len(rows) else 0.0
 
 
 @compiled

@@ -1,6 +1,5 @@
 """The one routine that computes kernel values, and the operands it reads."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from core.numerics.arrays import Floats, Indices
 from core.numerics.jit import compiled, variable
 from core.numerics.lanes import (
+    LOG2_E,
     Lanes,
     absolute,
     if_greater,
@@ -34,7 +34,6 @@ KINDS = {
 
 TILE_WIDTH = 512
 GROUP = 64  # packed rows are padded to, and tiles start at, multiples of this
-_LOG2_E = 1 / math.log(2)
 _LEAST_NORMAL = 2.0**-1022
 
 
@@ -109,7 +108,9 @@ def fill_tile(
     for r in range(height):
         if rows.values.size:
             _add_sparse(kernel.kind, rows, top + r, packed, left, width, cursors, fresh, tile, r)
-        _apply(kernel, rows.norms[top + r], packed.norms, left, width, tile, r * tile.shape[1])
+        apply_kernel(
+            kernel, rows.norms[top + r], packed.norms, left, width, tile, r * tile.shape[1]
+        )
 
 
 @compiled
@@ -182,13 +183,13 @@ def _add_sparse(
 
 
 @compiled
-def _apply(
+def apply_kernel(
     kernel: Kernel, norm: float, norms: Floats, left: int, width: int, tile: Floats, start: int
 ) -> None:
     """Turn one row of inner products into kernel values."""
     lanes = lane_count(tile)
     if kernel.kind >= RBF:
-        rate = kernel.gamma * (1.0 if kernel.logarithm else _LOG2_E)
+        rate = kernel.gamma * (1.0 if kernel.logarithm else LOG2_E)
         # Two short loops overlap more iterations in the CPU than one long one.
         for c in range(0, width, lanes):
             z = (load(tile, start + c) * 2.0 - (load(norms, left + c) + norm)) * rate
@@ -220,5 +221,5 @@ def _power(base: Lanes, degree: int) -> Lanes:
 @compiled
 def _tanh(z: Lanes) -> Lanes:
     sign = if_greater(z, 0.0, 1.0, -1.0)
-    decay = power_of_two(z * sign * (-2 * _LOG2_E))
+    decay = power_of_two(z * sign * (-2 * LOG2_E))
     return sign * (1.0 - decay) / (1.0 + decay)

@@ -15,10 +15,12 @@ import scipy.sparse as sp
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.columns import shift_full_columns
 from core.numerics.finite import require_finite
-from core.numerics.jit import compiled, compiled_sum
+from core.numerics.jit import compiled
 from core.numerics.lanes import prefetch
-from core.numerics.products import add_scaled, dot, scatter, sparse_dot
-from core.numerics.threads import map_ranges
+from core.numerics.linear.outputs import gathered, product_cost
+from core.numerics.products import Multiplier, add_scaled, dot, sparse_dot
+from core.numerics.scatter import scatter
+from core.numerics.threads import map_ranges, sum_ranges
 
 LEVEL, BIAS = -2, -1
 FREE = 1e30
@@ -72,10 +74,15 @@ class Design:
             return float(self.rows * self.width * (0.6 + 0.025 * self.width))
         return float(np.square(np.diff(self.lines.starts) + 2.0).sum())
 
+    def product_cost(self, outputs: int) -> float:
+        """Roughly the nanoseconds of one product with a model of that many outputs."""
+        tiled = self._suits_tiles(outputs)
+        return product_cost(self.X, outputs) if tiled else outputs * self.pass_cost
+
     def scores(self, model: Floats) -> Floats:
         """A row of scores for each row."""
-        if self._suits_blas(len(model)):
-            return np.asarray(self.X @ model[:, :LEVEL].T + model[:, LEVEL])
+        if self._suits_tiles(len(model)):
+            return Multiplier(model[:, :LEVEL].T, model[:, LEVEL])(self.X)
         out, cost = np.empty((self.rows, len(model))), len(model) * self.pass_cost
         map_ranges(lambda a, b: score_lines(self.lines, model, a, b, out), self.rows, cost)
         return out
@@ -83,24 +90,18 @@ class Design:
     def gather(self, factors: Floats, squared: bool = False) -> Floats:
         """The sum of the rows, or of their squares, times each column of `factors`, as a model."""
         outputs = factors.shape[1]
-        if self._suits_blas(outputs) and 3 * np.count_nonzero(factors[:64]) > factors[:64].size:
-            sums = factors.T @ (np.square(self.X) if squared else self.X)
-            return np.column_stack((sums, np.ones(self.rows) @ factors, np.zeros(outputs)))
+        if self._suits_tiles(outputs) and 3 * np.count_nonzero(factors[:64]) > factors[:64].size:
+            return self._gathered(factors, squared)
         return self._summed(
-            lambda a, b, out: gather_lines(self.lines, factors, squared, a, b, out),
-            outputs,
-            outputs,
+            lambda a, b, out: gather_lines(self.lines, factors, squared, a, b, out), outputs
         )
 
     def curve(self, curvature: Floats, model: Floats) -> Floats:
         """The Hessian of a loss, whose `curvature` is as `Loss` describes, times a model."""
-        if self._suits_blas(len(model)) and curvature[:64].all():
-            moves = self.X @ model[:, :LEVEL].T
-            _couple(curvature, model[:, LEVEL].copy(), moves)
-            return self.gather(moves)
+        if self._suits_tiles(len(model)) and curvature[:64].all():
+            return self._gathered(curvature, False, model)
         return self._summed(
             lambda a, b, out: _curve(self.lines, curvature, model, a, b, np.empty(len(out)), out),
-            len(model),
             len(model),
         )
 
@@ -108,6 +109,11 @@ class Design:
         """The sum of the rows' outer products, each with its level's 1, times their factors."""
         (held,) = (factors != 0).nonzero()
         return scatter(self.X, held if rows is None else rows[held], factors[held])
+
+    def suits_joint_gram(self, outputs: int) -> bool:
+        """Whether `joint_gram` is quicker than a `gram` for each pair of outputs."""
+        size, pairs = outputs * (self.width + 1), outputs * (outputs - 1) / 2
+        return bool(self.rows * size * (3 + 0.02 * size) < pairs * (self.gram_cost + 30_000))
 
     def joint_gram(self, factors: Floats, rows: Indices) -> Floats:
         """`gram` for the product of each two columns of `factors`, as [one, :, other, :]."""
@@ -138,21 +144,26 @@ class Design:
             return Lines.of(np.concatenate((X.T, constant), dtype=X.dtype))
         return Lines.of(sp.vstack((X.T.tocsr(), sp.csr_array(constant)), "csr"))
 
-    def _suits_blas(self, outputs: int) -> bool:
-        return bool(outputs > 2 and isinstance(self.X, np.ndarray) and self.X.dtype == np.float64)
+    def _suits_tiles(self, outputs: int) -> bool:
+        return outputs > 2 and isinstance(self.X, np.ndarray)
 
-    def _summed(
-        self, add: Callable[[int, int, Floats], None], outputs: int, passes: float
-    ) -> Floats:
+    @property
+    def _most_parts(self) -> int:
+        """Each part has sums of its own, so there are many only where those are small."""
+        return 8 if 100 * self.width < self.X.size else 2
+
+    def _gathered(self, factors: Floats, squared: bool, model: Floats | None = None) -> Floats:
+        out = np.zeros((factors.shape[1], self.width + 2))
+        out[:, :BIAS] = gathered(self.X, factors, self._most_parts, squared, model)
+        return out
+
+    def _summed(self, add: Callable[[int, int, Floats], None], outputs: int) -> Floats:
         def part(start: int, stop: int) -> Floats:
             out = np.zeros((outputs, self.width + 2))
             add(start, stop, out)
             return out
 
-        # Each part has sums of its own, so there are many only where those are small.
-        most = 8 if 100 * self.width < self.X.size else 2
-        first, *rest = map_ranges(part, self.rows, passes * self.pass_cost, most=most)
-        return sum(rest, first)
+        return sum_ranges(part, self.rows, outputs * self.pass_cost, self._most_parts)
 
 
 def squared_lengths(lines: Lines) -> Floats:
@@ -186,10 +197,8 @@ def _far_centre(sample: Array) -> Floats:
 def _far_medians(ordered: Floats, centre: Floats) -> None:
     count = ordered.shape[1]
     for j in range(centre.size):
-        middle, spread = (
-            ordered[j, count // 2],
-            ordered[j, -1 - count // 8] - ordered[j, count // 8],
-        )
+        middle = ordered[j, count // 2]
+        spread = ordered[j, -1 - count // 8] - ordered[j, count // 8]
         centre[j] = middle if abs(middle) / _FAR > (spread or 1.0) else 0.0
 
 
@@ -270,17 +279,6 @@ def _curve(
                 factor = curvature[i, m] * (moves[m] - mean)
                 add_line(lines, i, factor, out[m])
                 out[m, LEVEL] += factor
-
-
-@compiled_sum
-def _couple(curvature: Floats, levels: Floats, moves: Floats) -> None:
-    for i in range(len(moves)):
-        own, bends, total, mean = moves[i], curvature[i], 0.0, 0.0
-        for m in range(own.size):
-            total, mean = total + bends[m], mean + bends[m] * (own[m] + levels[m])
-        mean = mean / total if total else 0.0
-        for m in range(own.size):
-            own[m] = bends[m] * (own[m] + levels[m] - mean)
 
 
 @compiled

@@ -25,16 +25,16 @@ class Hessian:
         outputs, size = curvature.shape[1], self._design.width + 2
         if outputs == 1:
             return self._updated(curvature.ravel())
-        whole, rows = (
-            np.zeros((outputs, size, outputs, size)),
-            np.flatnonzero(curvature.any(axis=1)),
-        )
+        whole = np.zeros((outputs, size, outputs, size))
+        rows = np.flatnonzero(curvature.any(axis=1))
         roots = curvature[rows] / np.sqrt(curvature[rows].sum(axis=1, keepdims=True))
-        if 2 * np.count_nonzero(roots) > roots.size:
+        if 2 * np.count_nonzero(roots) > roots.size and self._design.suits_joint_gram(outputs):
             whole[:, :BIAS, :, :BIAS] -= self._design.joint_gram(roots, rows)
         else:
             own, held = np.ascontiguousarray(roots.T), (roots > 0).astype(float)
-            for a, b in zip(*np.nonzero(np.triu(held.T @ held, 1)), strict=True):
+            for a, b in zip(
+                *np.nonzero(np.triu(np.einsum("ia,ib->ab", held, held), 1)), strict=True
+            ):
                 block = self._design.gram(own[a] * own[b], rows)
                 whole[a, :BIAS, b, :BIAS] = whole[b, :BIAS, a, :BIAS] = -block
         for m in range(outputs):  # found from the rest, as a difference it would cancel

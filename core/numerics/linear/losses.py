@@ -11,10 +11,11 @@ import numpy as np
 
 from core.numerics.arrays import Floats, Indices
 from core.numerics.jit import compiled, compiled_sum
-from core.numerics.lanes import flat
+from core.numerics.lanes import DOUBLES, LOG2_E, flat, load, power_of_two, store
 
 TUBE, MARGIN, WORST_RIVAL, LOGISTIC = range(4)
 _NARROWING = 4.0
+_BLOCK_ROWS = 64
 
 
 class Loss(NamedTuple):
@@ -76,10 +77,8 @@ def _loss(
     prices: Floats,
     outputs: int,
 ) -> Loss:
-    stiffness, state = (
-        np.array([1 / unit if has_kink else 2.0]),
-        np.zeros((3, prices.size, outputs)),
-    )
+    stiffness = np.array([1 / unit if has_kink else 2.0])
+    state = np.zeros((3, prices.size, outputs))
     return Loss(
         kind, has_kink, epsilon, unit, targets, prices, stiffness, state[0], state[1], state[2]
     )
@@ -93,6 +92,8 @@ def evaluate(
     squared distance of the multipliers from the anchor, in the unit of the loss."""
     if loss.kind == WORST_RIVAL:
         return _worst_rival(loss, scores, direction, step)
+    if loss.kind == LOGISTIC and scores.shape[1] > 1:
+        return _softmax(loss, scores, direction, step)
     if loss.kind == LOGISTIC:
         return _logistic(loss, scores, direction, step)
     return _tube(loss, scores, direction, step)
@@ -199,33 +200,56 @@ def _logistic(
 ) -> tuple[float, float, float, float]:
     value = slope = bend = 0.0
     for i in range(loss.targets.size):
-        own, price, odds, moves = (
-            int(loss.targets[i]),
-            loss.prices[i],
-            loss.curvature[i],
-            direction[i],
-        )
-        if odds.size == 1:
-            margin = (2 * own - 1) * (scores[i, 0] + step * moves[0])
-            small = np.exp(-abs(margin))
-            loss.pull[i, 0] = price * (2 * own - 1) * (small if margin > 0 else 1.0) / (1 + small)
-            odds[0] = price * small / (1 + small) ** 2
-            value += price * (np.log1p(small) - min(margin, 0.0))
-            slope, bend = slope - loss.pull[i, 0] * moves[0], bend + odds[0] * moves[0] ** 2
-            continue
-        best, rest, mean, squares = 0, 0.0, 0.0, 0.0
-        for m in range(odds.size):
-            odds[m] = scores[i, m] + step * moves[m]
-            best = m if odds[m] > odds[best] else best
-        top, mine = odds[best], odds[own]
-        for m in range(odds.size):
-            odds[m] = np.exp(odds[m] - top) if m != best else 1.0
-            rest += odds[m] if m != best else 0.0
-        for m in range(odds.size):
-            chance, move = odds[m] / (1 + rest), moves[m] - moves[own]
-            mean, squares = mean + chance * move, squares + chance * move * move
-            odds[m], loss.pull[i, m] = price * chance, -price * chance
-        loss.pull[i, own] = price * rest / (1 + rest) if own == best else price - odds[own]
-        value += price * (np.log1p(rest) + top - mine)
-        slope, bend = slope + price * mean, bend + price * (squares - mean * mean)
+        sign, price, move = 2 * loss.targets[i] - 1, loss.prices[i], direction[i, 0]
+        margin = sign * (scores[i, 0] + step * move)
+        small = np.exp(-abs(margin))
+        loss.pull[i, 0] = price * sign * (small if margin > 0 else 1.0) / (1 + small)
+        loss.curvature[i, 0] = price * small / (1 + small) ** 2
+        value += price * (np.log1p(small) - min(margin, 0.0))
+        slope, bend = slope - loss.pull[i, 0] * move, bend + loss.curvature[i, 0] * move**2
     return value, slope, bend, 0.0
+
+
+@compiled_sum
+def _softmax(
+    loss: Loss, scores: Floats, direction: Floats, step: float
+) -> tuple[float, float, float, float]:
+    value = slope = bend = 0.0
+    for first in range(0, len(scores), _BLOCK_ROWS):
+        last = min(first + _BLOCK_ROWS, len(scores))
+        for i in range(first, last):
+            logs, top = loss.curvature[i], -np.inf
+            for m in range(logs.size):
+                logs[m] = scores[i, m] + step * direction[i, m]
+                top = max(top, logs[m])
+            for m in range(logs.size):
+                logs[m] -= top
+            value -= loss.prices[i] * logs[int(loss.targets[i])]
+        _exponentiate(flat(loss.curvature[first:last]))
+        for i in range(first, last):
+            own, price = int(loss.targets[i]), loss.prices[i]
+            odds, moves = loss.curvature[i], direction[i]
+            others = mean = squares = 0.0  # without the row's own class, whose 1 would swamp them
+            mine, odds[own], pull = odds[own], 0.0, loss.pull[i]
+            for m in range(odds.size):
+                move = moves[m] - moves[own]
+                others, mean = others + odds[m], mean + odds[m] * move
+                squares += odds[m] * move * move
+            share = 1 / (mine + others)
+            for m in range(odds.size):
+                odds[m] *= price * share
+                pull[m] = -odds[m]
+            odds[own], pull[own] = price * share * mine, price * share * others
+            value += price * (np.log1p(others) if mine == 1 else np.log(mine + others))
+            slope += price * share * mean
+            bend += price * share * (squares - share * mean * mean)
+    return value, slope, bend, 0.0
+
+
+@compiled
+def _exponentiate(values: Floats) -> None:
+    whole = values.size // DOUBLES * DOUBLES
+    for k in range(0, whole, DOUBLES):
+        store(values, k, power_of_two(load(values, k) * LOG2_E))
+    for k in range(whole, values.size):
+        values[k] = np.exp(values[k])

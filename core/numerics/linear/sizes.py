@@ -40,21 +40,19 @@ def minimise_sparsely(design: Design, loss: Loss, stop: Stop) -> LinearSolution:
         if settled:
             price = max(price / 4, 1.0)
             eased = loss._replace(prices=loss.prices / price)
-            objective = evaluate(eased, scores, scores, 0.0)[0] + _size(model)
+            objective = evaluate(eased, scores, scores, 0.0)[0] + _size(design, model)
         steps, gradient = steps + (price == 1 or not settled), -design.gather(loss.pull)
         step, moved, error = stepper.step(loss.curvature, gradient, model, objective)
-        gain = _size(model) - _size(model + step) - dot(gradient.ravel(), step.ravel())
+        gain = _gain(design, model, step, gradient)
         if not math.isfinite(gain):
             raise NonFiniteError
         stalled = gain <= 1e-15 * objective
-        settled, converged = (
-            price > 1 and (error < 0.005 or stalled),
-            price == 1 and (error <= stop.tol or stalled),
-        )
+        settled = price > 1 and (error < 0.005 or stalled)
+        converged = price == 1 and (error <= stop.tol or stalled)
         stop.note(error * price, stop.tol)
         for halvings in range(40):
             length = 0.5**halvings
-            reached = evaluate(eased, scores, moved, length)[0] + _size(model + length * step)
+            reached = evaluate(eased, scores, moved, length)[0] + _size(design, model + length * step)
             if reached <= objective * (1 + 1e-14) - 0.01 * length * gain:
                 break
         model, objective = model + length * step, reached
@@ -77,7 +75,7 @@ class _Whole:
         """The step, its change in the scores, and the error before it."""
         matrix = self._hessian.at(curvature)
         step, exact = exact_step(matrix, gradient, model, self._design)
-        gain = _size(model) - _size(model + step) - dot(gradient.ravel(), step.ravel())
+        gain = _gain(self._design, model, step, gradient)
         return (
             step,
             self._design.scores(step),
@@ -121,11 +119,20 @@ class _Wide:
         return step, part.scores(own), error
 
 
+def _gain(design: Design, model: Floats, step: Floats, gradient: Floats) -> float:
+    """What a step would take off the objective, if the loss were linear."""
+    return _size(design, model) - _size(design, model + step) - dot(gradient.ravel(), step.ravel())
+
+
+def _size(design: Design, model: Floats) -> float:
+    return _sum_of_sizes(model, design.scaling != FREE)
+
+
 @compiled_sum
-def _size(model: Floats) -> float:
+def _sum_of_sizes(model: Floats, with_bias: bool) -> float:
     total = 0.0
     for m in range(len(model)):
-        total += abs(model[m, BIAS])
+        total += abs(model[m, BIAS]) * with_bias
         for j in range(model.shape[1] + LEVEL):
             total += abs(model[m, j])
     return total

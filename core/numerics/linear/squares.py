@@ -60,7 +60,7 @@ def hessian_passes(design: Design, loss: Loss) -> float:
         return math.inf
     grams = steps * max(outputs * (outputs - 1) / 2, 1) if loss.kind == LOGISTIC else 2
     cost = grams * design.gram_cost + steps * size**2 * (15 + size / 30)
-    return float(cost / (design.pass_cost + 40_000) / outputs)
+    return float(cost / (design.product_cost(outputs) + 40_000))
 
 
 def minimise(design: Design, loss: Loss, stop: Stop) -> LinearSolution:

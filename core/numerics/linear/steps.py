@@ -10,7 +10,8 @@ from core.numerics.lanes import flat
 from core.numerics.linear.design import BIAS, LEVEL, Design, Lines, gather_lines, score_lines
 from core.numerics.linear.hessians import SMALL_SYSTEM, eliminate, pose_system
 from core.numerics.linear.losses import Loss, evaluate, move_anchor
-from core.numerics.products import add_scaled, add_scatter, dot, mirror, scatter_buffers
+from core.numerics.products import add_scaled, dot
+from core.numerics.scatter import NO_TAIL, add_scatter, mirror, scatter_buffers
 
 
 @compiled
@@ -70,7 +71,7 @@ def solve_small(
     """Newton's method in one compiled call; returns the steps taken, and whether it converged."""
     X, size = np.require(to_dense(design.X), np.float64, ["W"]), design.width + 2
     by_row, by_column = np.zeros((3, design.rows, 1)), np.zeros((4, size + 1))
-    work = (by_row, by_column, np.zeros((size, size)), np.empty((size + 1, size + 1)))
+    work = (by_row, by_column, np.zeros((size, size)), np.empty((size + 1, size + 1)), NO_TAIL)
     steps, error = _iterate(
         X,
         Lines.of(X),
@@ -97,11 +98,11 @@ def _iterate(
     model: Floats,
     stop: tuple[float, int],
     rows: Indices,
-    work: tuple[Floats, Floats, Floats, Floats],
+    work: tuple[Floats, Floats, Floats, Floats, Floats],
     buffers: tuple[Floats, Floats, Floats],
     models: Floats,
 ) -> tuple[int, float]:
-    by_row, by_column, matrix, system = work
+    by_row, by_column, matrix, system, no_tail = work
     scores, moved, weights = by_row[0], by_row[1], flat(by_row[2])
     right, scale, penalty = by_column[0], by_column[1], by_column[2, :-1]
     gradient, step, sums, zero = models[0], models[1], buffers[2], variable(0)
@@ -116,7 +117,7 @@ def _iterate(
         for array in (flat(sums), flat(system), flat(gradient), right):
             for k in range(array.size):
                 array[k] = 0.0
-        add_scatter(X, rows[:count], weights, by_column[3:], rows[:0], *buffers)
+        add_scatter(X, no_tail, rows[:count], weights, by_column[3:], rows[:0], *buffers)
         mirror(sums, matrix[:BIAS])
         gather_lines(lines, loss.pull, zero > 0, zero, rows.size, gradient)
         for j in range(tie.size):

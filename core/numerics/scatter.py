@@ -1,0 +1,125 @@
+"""Weighted sums of the outer products of rows."""
+
+import numpy as np
+
+from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.devices import Device, is_foreign, to_host
+from core.numerics.jit import compiled
+from core.numerics.lanes import DOUBLES, load, scratch, store
+from core.numerics.products import TILE_HEIGHT, add_scaled, six_rows
+from core.numerics.threads import sum_ranges
+
+NO_TAIL = np.empty((0, 0))
+_NO_CODES = np.empty(0, np.intp)
+_TILE_WIDTH = 192
+
+
+def scatter(
+    X: Matrix,
+    rows: Indices,
+    weights: Floats,
+    centres: Floats | None = None,
+    codes: Indices = _NO_CODES,
+    tail: Floats = NO_TAIL,
+) -> Floats:
+    """The sum of `weights[i] * outer(v, v)`, where `v` is `X[rows[i]]` and then a 1.
+
+    A dense NumPy row is first lengthened by that of any `tail`, and from a dense row any
+    `centres[codes[i]]` is subtracted.
+    """
+    size = X.shape[1] + tail.shape[1] + 1
+    centres = np.zeros((1, size - 1)) if centres is None else centres
+    if is_foreign(X):
+        device, total = Device(X), np.zeros((size, size))
+        for span, block in device.blocks(X, rows):
+            block = block - device.take(device.put(centres), codes[span])
+            block = device.xp.concat((block, device.xp.ones_like(block[:, :1])), axis=1)
+            total += to_host((block.T * device.put(weights[span])) @ block)
+        return total
+    dense = isinstance(X, np.ndarray)
+
+    def part(start: int, stop: int) -> Floats:
+        shifted, panels, sums = scatter_buffers(size, dense * (stop - start))
+        own, factors = rows[start:stop], weights[start:stop]
+        if dense:
+            add_scatter(X, tail, own, factors, centres, codes[start:stop], shifted, panels, sums)
+        else:
+            _scatter_sparse(X.indptr, X.indices, X.data, own, factors, size - 1, sums)
+        return sums
+
+    each = size * (0.6 + 0.025 * size) if dense else (X.nnz / X.shape[0] + 2) ** 2 / 2
+    lower = sum_ranges(part, rows.size, rows.size * each, 2 if size > 400 else 8)
+    mirror(lower, whole := np.empty((size, size)))
+    return whole
+
+
+def scatter_buffers(size: int, rows: int) -> tuple[Floats, Floats, Floats]:
+    """The last three arguments of `add_scatter`, for a result of this size."""
+    padded, depth = -(-size // 24) * 24, min(rows, 128)  # whole tiles, and whole lanes
+    panels = np.empty((padded // DOUBLES, depth, DOUBLES))
+    return np.zeros((depth, padded)), panels, np.zeros((padded, padded))
+
+
+@compiled
+def mirror(lower: Floats, out: Floats) -> None:
+    """Fill a symmetric matrix from a lower triangle."""
+    for i in range(len(out)):
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = lower[i, j]
+
+
+@compiled
+def add_scatter(
+    X: Array,
+    tail: Floats,
+    rows: Indices,
+    weights: Floats,
+    centres: Floats,
+    codes: Indices,
+    shifted: Floats,
+    panels: Floats,
+    sums: Floats,
+) -> None:
+    """Add `scatter` of dense rows to the lower triangle of `sums`, a block of rows at a time."""
+    tile, columns = scratch(panels, TILE_HEIGHT, _TILE_WIDTH), X.shape[1] + tail.shape[1]
+    depth, padded = shifted.shape
+    for first in range(0, rows.size, max(depth, 1)):
+        count = min(depth, rows.size - first)
+        for k in range(count):
+            source, target = X[rows[first + k]], shifted[k]
+            centre = centres[codes[first + k] if codes.size else 0]
+            for j in range(source.size):
+                target[j] = source[j] - centre[j]
+            for j in range(source.size, columns):
+                target[j] = tail[rows[first + k], j - source.size] - centre[j]
+            target[columns] = 1.0
+            for j in range(0, columns + 1, DOUBLES):
+                weighted = load(shifted, k * padded + j) * weights[first + k]
+                store(panels, j * depth + k * DOUBLES, weighted)
+        across = shifted[:count].T
+        for left in range(0, columns + 1, _TILE_WIDTH):
+            for top in range(left, columns + 1, TILE_HEIGHT):
+                width = min(top + TILE_HEIGHT, columns + 1, left + _TILE_WIDTH) - left
+                six_rows(across, top, panels, (left * depth, depth, DOUBLES, count), width, tile)
+                for r in range(TILE_HEIGHT):
+                    add_scaled(tile[r], 1.0, sums[top + r, left : left + width])
+
+
+@compiled
+def _scatter_sparse(
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    rows: Indices,
+    weights: Floats,
+    last: int,
+    sums: Floats,
+) -> None:
+    for k in range(rows.size):
+        start, stop = np.uintp(indptr[rows[k]]), np.uintp(indptr[rows[k] + 1])
+        sums[last, last] += weights[k]
+        for p in range(start, stop):
+            value, target = weights[k] * data[p], sums[indices[p]]
+            sums[last, indices[p]] += value
+            for q in range(start, p + np.uintp(1)):
+                target[np.uintp(indices[q])] += value * data[q]
