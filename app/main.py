@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from typing import NoReturn
 
+import numpy as np
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
@@ -20,6 +21,7 @@ from app.api.gate import Gate
 from app.api.problems import problem_response
 from app.api.services import Services
 from app.process import exit_with_parent, on_stop_signal, prepare_process, shorten_pauses
+from core.numerics.finite import require_finite
 
 
 def create_app() -> ASGIApp:
@@ -68,6 +70,8 @@ def _routes(services: Services) -> ASGIApp:
         # The server ends the lifespan only once no request is left, and some wait for jobs.
         on_stop_signal(services.stopping.set)
         shorten_pauses()
+        # The first compiled call of a process sets Numba up, which no request should wait for.
+        asyncio.get_running_loop().run_in_executor(None, require_finite, np.zeros(1))
         services.cache.follow_changes(services.stopping)
         if services.worker:
             services.worker.start()

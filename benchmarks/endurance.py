@@ -44,15 +44,11 @@ def kills() -> Iterator[str]:
 def soak() -> Iterator[str]:
     """One-row predictions on any of the models, while everything else goes on."""
     X, y = classes(2000, 20)
-    small, many = (
-        {"X": X[:200].tolist(), "y": y[:200].tolist()},
-        json.dumps({"X": X[:1000].tolist()}),
-    )
-    file, done, memory = (
-        to_table({f"x{j}": c for j, c in enumerate(X.T)} | {"y": y}, CSV),
-        Counter[str](),
-        [],
-    )
+    small = {"X": X[:200].tolist(), "y": y[:200].tolist()}
+    many = json.dumps({"X": X[:1000].tolist()})
+    file = to_table({f"x{j}": c for j, c in enumerate(X.T)} | {"y": y}, CSV)
+    done = Counter[str]()
+    memory = []
     with guarded_server() as server, ThreadPoolExecutor(8) as pool:
 
         def replace(number: int | None = None) -> None:

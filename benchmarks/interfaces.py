@@ -21,16 +21,21 @@ from benchmarks.wire import as_tensor
 from tests.server import Server, eventually, free_port, run
 
 _MLSERVER = Path(sys.prefix) / "mlserver/bin/mlserver"
-_SCRIPT = (
-    "import sys, joblib, pandas as pd; model, rows, out = sys.argv[1:]; "
-    "pd.DataFrame({'predictions': joblib.load(model).predict(pd.read_csv(rows))}).to_csv(out, "
-    "index=False)"
-)
+_SCRIPTS = {
+    "predict": "pd.DataFrame({'predictions': model.predict(rows)})",
+    "transform": "model.transform(rows.get('text', rows)); "
+    "found = pd.DataFrame(found.toarray() if hasattr(found, 'nnz') else found)",
+}
 
 
-def script(model: Path, rows: Path, out: Path) -> list[Any]:
-    """The command that predicts a file with a saved scikit-learn model."""
-    return [sys.executable, "-Wignore", "-c", _SCRIPT, model, rows, out]
+def script(model: Path, rows: Path, out: Path, method: str = "predict") -> list[Any]:
+    """The command that answers for a file with a saved scikit-learn model."""
+    code = (
+        "import sys, joblib, pandas as pd; "
+        "model, rows = joblib.load(sys.argv[1]), pd.read_csv(sys.argv[2]); "
+        f"found = {_SCRIPTS[method]}; found.to_csv(sys.argv[3], index=False)"
+    )
+    return [sys.executable, "-Wignore", "-c", code, model, rows, out]
 
 
 def table() -> Iterator[str]:

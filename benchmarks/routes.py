@@ -170,16 +170,15 @@ def _by_command(server: Server, own: Subject, X: Any) -> list[Side]:
     file.write_bytes(as_table(X, CSV))
 
     def command() -> None:
-        done = run("predict", own.name, file, "-o", out, url=server.base_url, key="asking-key")
+        done = run(own.method, own.name, file, "-o", out, url=server.base_url, key="asking-key")
         if done.returncode == 1:
             raise Refused(done.stderr.strip().removeprefix("Error: "))
         done.check_returncode()
 
-    theirs = partial(subprocess.check_call, script(server.folder / f"{own.name}.joblib", file, out))
+    saved = server.folder / f"{own.name}.joblib"
+    theirs = partial(subprocess.check_call, script(saved, file, out, own.method))
     calls = [command, *[theirs] * own.has_peer]
-    return [
-        Side(timed(call), pd.read_csv(out, skip_blank_lines=False).to_numpy()) for call in calls
-    ]
+    return [Side(timed(call), pd.read_csv(out).to_numpy()) for call in calls]
 
 
 def _check(own: Subject, interface: str, single: list[Side], batch: list[Side]) -> None:

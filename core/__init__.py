@@ -1,6 +1,7 @@
 """Classical machine learning with scikit-learn's names, on NumPy, SciPy and Numba."""
 
 from core.archives.files import load, save
+from core.base.declaration import EXPORTED
 from core.base.errors import (
     ConvergenceWarning,
     CoreError,
@@ -177,13 +178,13 @@ __all__ = [
     "save",
 ]
 
-_public = {name: globals()[name] for name in __all__}
-for _member in _public.values():
+EXPORTED.update({name: globals()[name] for name in __all__})
+for _member in EXPORTED.values():
     _member.__module__ = __name__  # saved models name `core.<Name>`, so modules are free to move
 
 ESTIMATORS: dict[str, type[Estimator]] = {
     name: member
-    for name, member in sorted(_public.items())
+    for name, member in sorted(EXPORTED.items())
     if isinstance(member, type)
     and issubclass(member, Estimator)
     and member not in (Estimator, Prepared)
@@ -193,7 +194,7 @@ the common checks walk this."""
 
 SPLITTERS: dict[str, type[Splitter]] = {
     name: member
-    for name, member in sorted(_public.items())
+    for name, member in sorted(EXPORTED.items())
     if isinstance(member, type) and issubclass(member, Splitter)
 }
 """Every exported splitter."""

@@ -11,7 +11,7 @@ from app.settings import Settings
 from app.tables.limits import require_reply_fits
 from app.tables.replies import jsonable
 from core.base.declaration import fitted_names
-from core.base.table import listed, shown
+from core.base.wording import listed, shown
 
 _Holders = dict[str, tuple[core.Estimator, str]]
 """Each attribute's path, with the estimator that has it and its name there."""

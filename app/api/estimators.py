@@ -12,7 +12,7 @@ from app.errors import NotFound
 from app.registry.loading import SERVED
 from app.specs import SPECS
 from core.base.declaration import descriptions, fitted_names
-from core.base.table import shown
+from core.base.wording import shown
 
 router = new_router("estimators")
 

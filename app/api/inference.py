@@ -85,10 +85,10 @@ def compute(loaded: Loaded, question: Question, settings: Settings) -> dict[str,
         width = len(loaded.inputs.names) if name == "inverse_transform" else loaded.results[name][1]
         may_be_sparse = question.may_be_sparse and name.endswith("transform")
         if may_be_sparse and _gives_sparse(loaded, name, X, source):
-            growth = width // X.shape[1] if name == "transform" and not source.mixed else 1
+            growth = width // len(source.names) if name == "transform" and not source.mixed else 1
             cells, uncounted = X.nnz * growth if growth > 1 else 0, name if source.mixed else None
         elif width > 1 or question.methods != ("predict",):
-            cells += X.shape[0] * width
+            cells += question.rows * width
     require_reply_fits(settings, cells)
     results = {name: _as_matrix(name, loaded.methods[name](X)) for name in question.methods}
     if uncounted:
@@ -97,10 +97,13 @@ def compute(loaded: Loaded, question: Question, settings: Settings) -> dict[str,
 
 
 def _gives_sparse(loaded: Loaded, method: str, X: Any, source: Schema) -> bool:
-    if not hasattr(X, "nnz") and not source.mixed:
+    if not (is_sparse := hasattr(X, "nnz")) and not source.mixed:
         return False
-    with collect_notices():
-        return hasattr(loaded.methods[method](take_rows(X, slice(1))), "nnz")
+    if (key := (method, is_sparse)) not in loaded.gives_sparse:
+        with collect_notices():
+            first = loaded.methods[method](take_rows(X, slice(1)))
+        loaded.gives_sparse[key] = hasattr(first, "nnz")
+    return loaded.gives_sparse[key]
 
 
 def _as_matrix(method: str, result: Any) -> Any:

@@ -27,11 +27,12 @@ from app.tables.options import FileOptions
 from app.tables.replies import ARROW, CSV, JSON, jsonable, to_json, to_table
 from app.tables.selection import select_for_model
 from app.tables.sheets import Sheet
-from app.tables.typed_files import read_arrow
+from app.tables.typed_files import may_be_compressed, read_arrow
 from core.numerics.arrays import Array, to_dense
 
 PATH = re.compile(r"/v1/models/([^/]+)/(predict|transform|inverse_transform)")
 
+_FEW_ROWS = 2048  # a column of nulls takes no bytes, however long it is
 _FIELDS = {method: field for field, method in METHODS.items()}
 
 Extra: Any = Literal[tuple(field for field in METHODS if field != "predictions")]
@@ -96,7 +97,10 @@ class TableCodec:
         self._sheet: Sheet | None = None
 
     def quick_question(self) -> Question | None:
-        """That of inline rows."""
+        """That of inline rows, or of an Arrow stream that is as small as it looks."""
+        if self._sent == ARROW and not may_be_compressed(self._body):
+            sheet = read_arrow(self._body, self._services.settings)
+            return self._from_sheet(sheet) if sheet.table.num_rows < _FEW_ROWS else None
         if self._sent != JSON:
             return None
         document = parse_json(self._body, self._services.settings)
@@ -110,14 +114,11 @@ class TableCodec:
         """The question."""
         if self._sent == JSON:
             return self._from_document(parse_json(self._body, self._services.settings))
-        schema, settings = self._schema, self._services.settings
-        self._sheet = sheet = (
-            read_arrow(self._body, settings)
-            if self._sent == ARROW
-            else read_body(self._body, self._query, settings, schema)
+        if self._sent == ARROW:
+            return self._from_sheet(read_arrow(self._body, self._services.settings))
+        return self._from_sheet(
+            read_body(self._body, self._query, self._services.settings, self._schema)
         )
-        selection = select_for_model(schema, sheet.names, sheet.read_as)
-        return self._asking(sheet.features(selection.features, schema.names), ())
 
     def reply(self, question: Question, results: dict[str, Any], notices: list[str]) -> Reply:
         """In a table, what is not a column goes into headers."""
@@ -157,6 +158,13 @@ class TableCodec:
     def _output_names(self) -> tuple[str, ...]:
         schema = self._loaded.outputs if self._call.route == "transform" else self._loaded.inputs
         return schema.names if schema else ()
+
+    def _from_sheet(self, sheet: Sheet) -> Question:
+        self._sheet, schema = sheet, self._schema
+        own = select_for_model(schema, sheet.names, sheet.read_as).features
+        if schema.takes_matrix and (matrix := sheet.matrix(own)) is not None:
+            return self._asking(Features(matrix, schema.names), ())
+        return self._asking(sheet.features(own, schema.names), ())
 
     def _from_document(self, document: Any) -> Question:
         request = PredictRequest if self._call.route == "predict" else TransformRequest

@@ -19,8 +19,8 @@ from app.tables.limits import require_within
 from app.tables.replies import jsonable
 from app.tables.selection import as_labels_of
 from core.base.notices import collect_notices
-from core.base.table import listed
 from core.base.targets import read_labels, read_number_columns, read_vector
+from core.base.wording import listed
 from core.metrics.classification import Outcomes
 from core.metrics.scorers import ScorerName, Trial
 

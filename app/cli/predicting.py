@@ -1,4 +1,4 @@
-"""The command that turns a file of rows into a file of predictions."""
+"""The commands that turn a file of rows into a file of answers."""
 
 import io
 import json
@@ -28,17 +28,19 @@ _CSV, _ARROW, _JSON = "text/csv", "application/vnd.apache.arrow.stream", "applic
 _UPLOADED = {".xlsx", ".json", ".jsonl", ".ndjson", ".arrow", ".feather"}
 _AT_ONCE = 4
 
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", dir_okay=False, help="Where to write; by default standard output."
+    ),
+]
+
 
 @commands.command()
 def predict(
     model: Ref,
     file: DataFile,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", dir_okay=False, help="Where to write; by default standard output."
-        ),
-    ] = None,
+    output: Output = None,
     include: Annotated[
         list[str] | None, typer.Option(help="More to give, such as probabilities.")
     ] = None,
@@ -48,21 +50,42 @@ def predict(
     key: Key = None,
 ) -> None:
     """Predict each row of a file, as CSV in the same order."""
+    query = [*pairs(read), *(("include", own) for own in include or ())]
+    _answer("predict", model, file, output, query, as_json, (url, key))
+
+
+@commands.command()
+def transform(
+    model: Ref,
+    file: DataFile,
+    output: Output = None,
+    read: Reading = None,
+    url: Url = LOCAL,
+    key: Key = None,
+) -> None:
+    """Transform each row of a file, as CSV in the same order."""
+    _answer("transform", model, file, output, list(pairs(read)), False, (url, key))
+
+
+def _answer(
+    action: str,
+    model: str,
+    file: Path,
+    output: Path | None,
+    query: list[tuple[str, str]],
+    as_json: bool,
+    server: tuple[str, str | None],
+) -> None:
     from app.cli.client import connect, model_path
 
-    query = [*pairs(read), *(("include", own) for own in include or ())]
-    with connect(url, key) as client, file.open("rb") as raw, _writing(output) as out:
+    with connect(*server) as client, file.open("rb") as raw, _writing(output) as out:
         # The version is settled first, so that an alias that moves meanwhile mixes nothing.
         found = client.call("GET", model_path(model, "schema"))
-        asker = _Asker(
-            client,
-            model_path(f"{found['model']}@{found['version']}", "predict"),
-            query,
-            _JSON if as_json else _CSV,
-        )
+        path = model_path(f"{found['model']}@{found['version']}", action)
+        asker = _Asker(client, path, query, _JSON if as_json else _CSV)
         merged: dict[str, Any] = {}
         notes: dict[str, None] = {}
-        with display.progress("Predicting", file.stat().st_size) as show:
+        with display.progress(f"{action.title()}ing", file.stat().st_size) as show:
             for turn, reply in enumerate(asker.replies(file, raw)):
                 if as_json:
                     document = reply.json()

@@ -13,7 +13,7 @@ from app.jobs.preparation import preparation_of
 from app.jobs.requests import EvaluationFields
 from app.registry.evaluations import Curves, Evaluation, FoldScores, RocCurve, Scatter
 from app.tables.replies import jsonable
-from core.base.nested import Fitter
+from core.base.fitter import Fitter
 from core.base.rows import take_rows
 from core.base.targets import read_labels_among
 from core.metrics.classification import Outcomes, positive_label

@@ -20,8 +20,8 @@ from app.tables.limits import require_within
 from app.tables.replies import jsonable, to_json
 from app.tables.spelling import Spelling
 from core.archives import files
-from core.archives.kinds import column_uses
 from core.base.table import default_names
+from core.conversion.uses import column_uses
 
 _KEPT = ("evaluation", "warnings", "rows", "data_sha256", "library_version", "fit_seconds")
 

@@ -8,8 +8,9 @@ from app.errors import InvalidRequest, NotFound
 from app.jobs.requests import PartialFitRequest
 from app.registry.models import Models
 from app.registry.versions import Ref, Stored, Version
-from core.base.table import Column, listed
+from core.base.table import Column
 from core.base.targets import read_labels
+from core.base.wording import listed
 from core.numerics.arrays import Array
 
 _ONLINE = [name for name, cls in core.ESTIMATORS.items() if hasattr(cls, "partial_fit")]

@@ -102,6 +102,7 @@ class Pool:
     def __init__(self, settings: Settings) -> None:
         self._slots = [Slot(settings) for _ in range(settings.job_slots + 1)]
         self._idle = list(reversed(self._slots))
+        self._warming: Slot | None = None
         self._vacancy = asyncio.Semaphore(len(self._slots))
 
     def warm_up(self) -> None:
@@ -115,15 +116,17 @@ class Pool:
             for name, slot in (*first, *itertools.product(rest, self._slots[:1])):
                 while len(self._idle) < len(self._slots):
                     time.sleep(_PROGRESS_SECONDS)
+                self._warming = slot
                 slot.schedule(warming.warm_up, name).exception()
+                self._warming = None
             warming.marker().parent.mkdir(exist_ok=True)
             warming.marker().touch()
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[Slot]:
-        """A free slot, as soon as there is one."""
+        """A free slot, as soon as there is one; if there is a choice, not one that warms up."""
         async with self._vacancy:
-            slot = self._idle.pop()
+            slot = self._idle.pop(-2 if self._idle[1:] and self._idle[-1] is self._warming else -1)
             try:
                 yield slot
             finally:

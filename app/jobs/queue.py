@@ -22,7 +22,7 @@ from app.registry.schema import UNFINISHED, datasets, jobs
 from app.registry.store import Store, checksum
 from app.registry.versions import Ref, Stored
 from app.settings import Settings
-from core.base.table import shown
+from core.base.wording import shown
 
 _log = logging.getLogger(__name__)
 _QUICK_CELLS = 200_000

@@ -26,9 +26,9 @@ from app.tables.selection import (
     select_for_training,
 )
 from app.tables.sheets import LABEL
+from core.base.fitter import Fitter
 from core.base.inputs import NamedMatrix, check_values, read_matrix, require_in_domain
-from core.base.nested import Fitter
-from core.base.table import Column, listed
+from core.base.table import Column
 from core.base.targets import (
     Weights,
     read_labels,
@@ -38,6 +38,7 @@ from core.base.targets import (
     read_vector,
     read_weights,
 )
+from core.base.wording import listed
 from core.model_selection.folds import check_folds, check_groups_are_used
 from core.model_selection.scoring import scorers_of
 from core.numerics.arrays import Array

@@ -13,7 +13,7 @@ from app.registry.schema import UNFINISHED, datasets, jobs
 from app.registry.store import Store
 from app.tables.sheets import ReadAs, Sheet
 from app.tables.storing import Written
-from core.base.table import shown
+from core.base.wording import shown
 
 
 class DatasetSummary(BaseModel):

@@ -10,6 +10,7 @@ import numpy as np
 import core
 from app.registry.store import Store
 from app.registry.versions import Stored
+from app.tables.cells import markers_in
 from app.tables.features import Schema
 from core.base.inputs import Accepts
 from core.base.notices import collect_notices
@@ -43,6 +44,8 @@ class Loaded(NamedTuple):
     spec: dict[str, Any]
     size: int
     """The artefact's bytes: a measure both of its memory and of the work for one row."""
+    gives_sparse: dict[tuple[str, bool], bool]
+    """What has been seen of each method, on dense rows and on sparse ones."""
 
     @property
     def memory(self) -> int:
@@ -54,7 +57,10 @@ class Loaded(NamedTuple):
 def load(stored: Stored, store: Store) -> Loaded:
     """Read a version, and load the compiled code that it needs."""
     version, estimator = stored.version, stored.load(store)
-    inputs, outputs = version.to_schema()._replace(mixed=estimator.accepts.table), None
+    inputs, outputs = version.to_schema(), None
+    if estimator.accepts.table:
+        plain = set(inputs.types) == {"number"} and not markers_in(inputs.spelling.missing)
+        inputs = inputs._replace(mixed=True, all_numbers=plain)
     if hasattr(estimator, "transform"):
         names = tuple(estimator.get_feature_names_out().tolist())
         outputs = Schema(names, ["number"] * len(names))
@@ -81,12 +87,12 @@ def load(stored: Stored, store: Store) -> Loaded:
         dict(sorted(results.items())),
         version.estimator,
         version.artefact_bytes,
+        {},
     )
 
 
 def warm(estimator: Any, X: Any = None) -> dict[str, Any]:
-    """Call each method once, so that no request waits for compiled code to load; return what
-    those that took the rows made of them."""
+    """Call each method once, so that no request waits for compiled code; return their answers."""
     if X is None:
         cell = np.nan if estimator.accepts.table else max(estimator.accepts.least or 0, 0.0)
         X = np.full((1, estimator.n_features_in_), cell)

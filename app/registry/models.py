@@ -14,7 +14,7 @@ from app.registry.database import Database
 from app.registry.objects import Objects
 from app.registry.schema import UNFINISHED, aliases, jobs, models, versions
 from app.registry.versions import Draft, Ref, Stored, Version, VersionSummary
-from core.base.table import listed
+from core.base.wording import listed
 
 _SUMMARY = sa.select(versions.c.model, versions.c.version, versions.c.record)
 _LATEST = sa.select(sa.func.max(models.c.revision))

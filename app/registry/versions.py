@@ -14,7 +14,8 @@ from app.registry.store import Store
 from app.tables.features import FileLayout, Schema, Target
 from app.tables.fields import Label
 from app.tables.spelling import Spelling
-from core.base.table import Kind, shown
+from core.base.table import Kind
+from core.base.wording import shown
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
 ALIAS = r"[A-Za-z][A-Za-z0-9._-]{0,63}"

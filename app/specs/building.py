@@ -10,7 +10,7 @@ from app.errors import InvalidParameter
 from app.specs.schemas import CLASSES, Declared, Spec, parse_any, wire_type
 from core.base.constraints import Constraint, constraint
 from core.base.declaration import LOCAL, check_parameters, parameters
-from core.base.table import listed, shown
+from core.base.wording import listed, shown
 from core.compose.columns import Parts
 from core.compose.pipeline import Steps, step_names
 from core.feature_selection.scoring import SCORE_FUNCTIONS, named_function

@@ -26,7 +26,7 @@ from app.errors import InvalidParameter
 from core.base.constraints import OR_NAN, Worded
 from core.base.declaration import LOCAL, REQUIRED, Parameter, descriptions, options, parameters
 from core.base.nested import Inner, Wrapped
-from core.base.table import listed, shown
+from core.base.wording import listed, shown
 from core.compose.columns import Parts, Remainder
 from core.compose.pipeline import Steps
 from core.feature_selection.scoring import SCORE_FUNCTIONS

@@ -12,7 +12,7 @@ from app.tables.cells import DASHES, MISSING
 from app.tables.options import FileOptions
 from app.tables.scanning import SIGNS
 from core.base.dates import is_date
-from core.base.table import listed
+from core.base.wording import listed
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, because commas are decimal marks too
 _SAMPLE_ROWS = 100

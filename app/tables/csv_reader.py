@@ -24,7 +24,8 @@ from app.tables.sheets import ReadAs, Sheet
 from app.tables.spelling import from_text
 from app.tables.storing import Block, Source, ahead
 from core import Table
-from core.base.table import made_distinct, shown
+from core.base.table import made_distinct
+from core.base.wording import shown
 from core.numerics.arrays import Mask
 
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)

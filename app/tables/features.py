@@ -11,8 +11,9 @@ from app.settings import Settings
 from app.tables.limits import require_dense_fits
 from app.tables.spelling import Spelling, conformed
 from core import Table
-from core.base.inputs import Accepts
-from core.base.table import Kind, listed, position, shown
+from core.base.inputs import Accepts, NamedMatrix
+from core.base.table import Kind
+from core.base.wording import listed, position, shown
 from core.numerics.arrays import Matrix
 
 Target = str | list[str] | None
@@ -39,6 +40,13 @@ class Schema(NamedTuple):
     spelling: Spelling = Spelling()
     mixed: bool = False
     """Whether the model takes a table as it is."""
+    all_numbers: bool = False
+    """Whether even so its columns are plain numbers, of which none stands for a gap."""
+
+    @property
+    def takes_matrix(self) -> bool:
+        """Whether columns of numbers need not be read one by one."""
+        return self.all_numbers or not self.mixed
 
 
 class Features(NamedTuple):
@@ -58,7 +66,7 @@ class Features(NamedTuple):
         """A table if the model takes one; or else doubles, made dense if it needs that."""
         values = self.values
         if isinstance(values, np.ndarray):
-            return values
+            return NamedMatrix(values, schema.names) if schema and schema.all_numbers else values
         if isinstance(values, Table):
             if schema is not None and not schema.spelling.guessed:
                 _refuse_stray_flags(values, schema)

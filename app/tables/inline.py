@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,12 @@ from app.settings import Settings
 from app.tables.features import Features, Schema, places_of
 from app.tables.limits import require_within
 from core import Column, Table
-from core.base.table import default_names, position, require_distinct, shown
+from core.base.table import default_names, require_distinct
+from core.base.wording import position, shown
 from core.numerics.arrays import Array
 
 DOCUMENT_COLUMN = "text"
-_NUMBERS = {float, int}
+_NUMBERS = {float, int, NoneType}
 _Rows = tuple[list[Any], tuple[str, ...]]
 
 
@@ -40,9 +43,12 @@ def read_inline(
     rows, names = _read_items(X, columns, schema)
     if not names:
         raise InvalidData("X has no columns.")
+    wants_matrix = not mixed and (schema is None or schema.takes_matrix)
+    if wants_matrix and (matrix := _matrix(rows, len(names))) is not None:
+        return Features(matrix, names)
     if schema and schema.mixed:
         return Features(Table(names, tuple(map(_any_cells, names, zip(*rows, strict=True)))), names)
-    return Features(Table.from_rows(names, rows) if mixed else _convert(rows, names), names)
+    return Features(Table.from_rows(names, rows), names)
 
 
 def _any_cells(name: str, cells: Sequence[Any]) -> Column:
@@ -129,15 +135,14 @@ def _pick(items: list[Any], keys: Sequence[Any], names: Sequence[str]) -> list[A
         raise
 
 
-def _convert(rows: list[Any], names: tuple[str, ...]) -> Array | Table:
+def _matrix(rows: list[Any], width: int) -> Array | None:
+    """None unless each cell is a number or a gap; a table then names the one that is not."""
     # NumPy would read true and "2" as numbers, so the types are looked at first.
     if set(map(type, chain.from_iterable(rows))) <= _NUMBERS:
-        try:
-            flat = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * len(names))
-            return flat.reshape(len(rows), len(names))
-        except OverflowError:
-            pass  # the table names the cell
-    return Table.from_rows(names, rows)
+        with suppress(OverflowError):
+            flat = np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * width)
+            return flat.reshape(len(rows), width)
+    return None
 
 
 def _read_csr(

@@ -17,7 +17,7 @@ from app.tables.limits import require_dense_fits
 from app.tables.sheets import Format
 from app.tables.storing import Source
 from app.tables.typed_files import typed_source
-from core.base.table import position, shown
+from core.base.wording import position, shown
 
 
 def parse_items(data: bytes, lines: bool) -> tuple[Any, Format]:

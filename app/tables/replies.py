@@ -1,5 +1,6 @@
 """Writes results as JSON, CSV or Arrow."""
 
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -42,17 +43,23 @@ def to_json(document: Any) -> bytes:
 
 def to_table(columns: Mapping[str, Array], media_type: str) -> bytes:
     """The columns as CSV or as an Arrow stream, with NaN as a missing value."""
-    table = pa.table({name: _column(values) for name, values in columns.items()})
-    sink = pa.BufferOutputStream()
+    arrays, sink = list(map(_column, columns.values())), pa.BufferOutputStream()
     if media_type == ARROW:
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-    else:
-        cells = [_inert(c) if c.type == pa.string() else c for c in table.columns]
-        pyarrow.csv.write_csv(
-            pa.table(cells, _inert(pa.array(list(columns), pa.string())).to_pylist()), sink
-        )
-    return bytes(sink.getvalue())
+        batch = pa.RecordBatch.from_arrays(arrays, list(columns))
+        with pa.ipc.new_stream(sink, batch.schema) as writer:
+            writer.write_batch(batch)
+        return bytes(sink.getvalue())
+    cells = [_inert(own) if own.type == pa.string() else own for own in arrays]
+    names = _inert(pa.array(list(columns), pa.string())).to_pylist()
+    # Alone on its line, a gap is written "", since readers skip a blank line and so lose the row.
+    lone_gaps = len(cells) == 1 and cells[0].null_count
+    if lone_gaps and cells[0].type == pa.string():
+        cells = [cells[0].fill_null("")]
+    pyarrow.csv.write_csv(pa.table(cells, names), sink)
+    if not lone_gaps:
+        return bytes(sink.getvalue())
+    *quoted, numbers = bytes(sink.getvalue()).rpartition(b'"\n')
+    return b"".join((*quoted, re.sub(rb"(?m)^\n", b'""\n', numbers)))
 
 
 def _column(values: Array) -> Any:

@@ -96,11 +96,9 @@ def classify(
             kind = other = CODE if padded and digits > 1 else INTEGER
             if point >= 0:
                 grouped = stop - point == 4 and 3 < digits <= 6 and not padded
-                kind, value, other = (
-                    DECIMAL,
-                    value / _TENS[stop - point - 1],
-                    GROUPED if grouped else WORD,
-                )
+                kind = DECIMAL
+                value = value / _TENS[stop - point - 1]
+                other = GROUPED if grouped else WORD
         elif (
             start < stop
             and _A <= data[np.uintp(start)] | 32 <= _Z
@@ -202,10 +200,8 @@ def _undressed(data: Array, start: int, stop: int) -> tuple[int, int, float, int
     start, stop = start + bracketed, stop - bracketed
     minus = not bracketed and data[start] == _MINUS
     sign, length = _currency(data, start + minus, stop)
-    factor, start = (
-        -1.0 if bracketed or (minus and sign) else 1.0,
-        start + (minus + length) * (sign > 0),
-    )
+    factor = -1.0 if bracketed or (minus and sign) else 1.0
+    start = start + (minus + length) * (sign > 0)
     for back in range(1, min(4, stop - start)):
         bit, length = (
             (1, 1) if data[stop - back] == _PERCENT else _currency(data, stop - back, stop)

@@ -10,7 +10,8 @@ from app.tables.fields import DataFields
 from app.tables.inline import read_cells, read_inline, read_targets
 from app.tables.sheets import LABEL, ReadAs, Sheet
 from core import Column, Table
-from core.base.table import listed, require_distinct
+from core.base.table import require_distinct
+from core.base.wording import listed
 from core.numerics.arrays import Array
 
 

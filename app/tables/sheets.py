@@ -16,11 +16,13 @@ from app.tables.features import Features, places_of
 from app.tables.spelling import Spelling
 from core import Column, Table
 from core.base.dates import spelled
-from core.base.table import Kind, listed
-from core.numerics.arrays import Sparse
+from core.base.table import Kind
+from core.base.wording import listed
+from core.numerics.arrays import Array, Sparse
 from core.tabular.readings import text_in
 
 LABEL = "label"
+_WIDE_NUMBERS, _SINGLES = {pa.float64().id, pa.int64().id}, {pa.float32().id}
 
 Format: TypeAlias = Literal["csv", "svmlight", "xlsx", "parquet", "arrow", "json", "jsonl"]
 
@@ -116,6 +118,18 @@ class Sheet:
             return Features(self._sparse(own), names)
         columns = (self.table.column(place) for place in places_of(own, self.names))
         return Features(Table(names, tuple(map(Column.from_arrow, own, columns))), names)
+
+    def matrix(self, own: Sequence[str]) -> Array | None:
+        """Those columns as doubles, with NaN for gaps; None unless all are plain numbers."""
+        table = self.table
+        if self.read_as.indices or not table.num_rows:
+            return None
+        table = table if list(own) == self.names else table.select(places_of(own, self.names))
+        kinds = {kind.id for kind in table.schema.types}
+        if not (kinds <= _WIDE_NUMBERS or kinds == _SINGLES):
+            return None
+        (batch,) = table.combine_chunks().to_batches()
+        return np.require(batch.to_tensor(null_to_nan=True).to_numpy(), np.float64, ["C", "W"])
 
     def rows(self) -> list[list[Any]]:
         """The rows as Python values, with dates in ISO 8601."""

@@ -13,7 +13,8 @@ from app.tables.scanning import FLAG, INTEGER, WORD
 from app.tables.survey import Survey
 from core import Column, Table
 from core.base.rows import take_rows
-from core.base.table import Kind, position, shown
+from core.base.table import Kind
+from core.base.wording import position, shown
 from core.tabular.readings import moments_in
 
 _MOST_CELLS = 2**22

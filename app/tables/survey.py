@@ -23,7 +23,8 @@ from app.tables.scanning import (
     WORD,
 )
 from core.base.dates import is_date
-from core.base.table import Kind, position, shown
+from core.base.table import Kind
+from core.base.wording import position, shown
 from core.numerics.arrays import Array, Mask
 
 TYPES: dict[Kind, Any] = {

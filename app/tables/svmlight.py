@@ -13,7 +13,7 @@ from app.tables.cells import DECIMAL, MISSING, Cells
 from app.tables.limits import require_within
 from app.tables.sheets import LABEL, ReadAs, Sheet
 from app.tables.survey import Survey
-from core.base.table import shown
+from core.base.wording import shown
 
 _FIRST_PAIR = re.compile(rf"{DECIMAL}[ \t]+(qid:\d+[ \t]+)?\d+:[^\s,;:]+(\s|$)")
 _LINE = re.compile(r"([^\s,;:]+(\s+[^\s,;:]+:[^\s,;]*)*)?")

@@ -15,7 +15,8 @@ from app.settings import Settings
 from app.tables.features import Features, Schema, places_of
 from app.tables.inline import read_inline
 from app.tables.replies import jsonable
-from core.base.table import default_names, require_distinct, shown
+from core.base.table import default_names, require_distinct
+from core.base.wording import shown
 from core.numerics.arrays import Array
 
 _TYPES = {
@@ -68,7 +69,7 @@ def read_tensors(
                 f"The input has the shape {shape}, but the model takes [rows, {width}], or an "
                 "input for each of its columns."
             )
-        if isinstance(flat, np.ndarray) and flat.dtype != bool and not schema.mixed:
+        if isinstance(flat, np.ndarray) and flat.dtype != bool and schema.takes_matrix:
             return Features(flat.reshape(-1, width).astype(float), schema.names)
         flat = _cells(flat)
         return read_inline(

@@ -13,7 +13,8 @@ from app.tables.cells import Cells, markers_in
 from app.tables.limits import require_bytes_within, require_dense_fits, require_within
 from app.tables.sheets import Format, ReadAs, Sheet
 from app.tables.storing import Block, Source
-from core.base.table import made_distinct, require_distinct, shown
+from core.base.table import made_distinct, require_distinct
+from core.base.wording import shown
 
 _BLOCK_CELLS = 2**21
 _TEXTS = (pa.string(), pa.large_string(), pa.string_view())
@@ -28,6 +29,11 @@ def read_arrow(data: bytes, settings: Settings) -> Sheet:
         table.validate(full=True)
         require_distinct(table.column_names)
     return Sheet(table, ReadAs(format="arrow"))
+
+
+def may_be_compressed(data: bytes) -> bool:
+    """Whether an Arrow stream holds the mark of an LZ4 or a Zstandard frame, its two codecs."""
+    return b"\x04\x22\x4d\x18" in data or b"\xb5\x2f\xfd" in data
 
 
 def open_parquet(file: IO[bytes], missing: Sequence[str], settings: Settings) -> Source:

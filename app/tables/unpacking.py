@@ -14,7 +14,7 @@ from charset_normalizer import from_bytes
 from app.errors import InvalidData
 from app.settings import Settings
 from app.tables.limits import require_bytes_within
-from core.base.table import shown
+from core.base.wording import shown
 
 NewFile = Callable[[], IO[bytes]]
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 from app.errors import InvalidData
 from app.settings import Settings
 from app.tables.limits import require_bytes_within
-from core.base.table import listed, shown
+from core.base.wording import listed, shown
 
 _ADDRESS = re.compile(rb"""\sr=["']([A-Za-z]{0,3})(\d{1,10})["'][^<>]{0,400}(?<!/)>""")
 _NO_RESULT = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")

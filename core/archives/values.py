@@ -3,7 +3,6 @@
 import dataclasses
 import datetime
 import math
-import sys
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -11,11 +10,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from core.base.declaration import parameters
+from core.base.declaration import EXPORTED, parameters
 from core.base.errors import FormatError, ParameterError
 from core.base.estimator import Estimator, require_known_format
 from core.base.forms import flaw_of
-from core.base.table import listed, shown
+from core.base.wording import listed, shown
 from core.feature_selection.scoring import SCORE_FUNCTIONS
 from core.metrics.scorers import Scorer, get_scorer
 from core.model_selection.splitters import Splitter
@@ -141,10 +140,9 @@ class Decoder:
 @cache
 def _public(base: type) -> dict[str, Any]:
     """The subclasses that the package exports."""
-    members = vars(sys.modules["core"]).items()
     return {
         name: cls
-        for name, cls in members
+        for name, cls in EXPORTED.items()
         if isinstance(cls, type) and issubclass(cls, base) and cls is not base
     }
 

@@ -14,7 +14,7 @@ from annotated_types import Ge, Gt, Le
 
 from core.base.constraints import Constraint, constraint
 from core.base.errors import ParameterError
-from core.base.table import shown
+from core.base.wording import shown
 
 T = TypeVar("T")
 _once_a_class: Callable[[Callable[[Any], T]], Callable[[type], T]] = cache
@@ -38,6 +38,12 @@ class Parameter(NamedTuple):
     annotation: Any
     default: Any
     constraint: Constraint
+
+
+Jobs: TypeAlias = Annotated[int | None, LOCAL]
+Verbose: TypeAlias = Annotated[bool | int, LOCAL]
+EXPORTED: dict[str, Any] = {}
+"""The package's public members by name. It fills this in, for the modules beneath it."""
 
 
 class derived(cached_property[T]):

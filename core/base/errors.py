@@ -1,4 +1,4 @@
-"""Every error and warning that the library raises."""
+"""The library's errors and warnings."""
 
 
 class CoreError(Exception):

@@ -20,6 +20,7 @@ from core.base.declaration import (
 from core.base.errors import FormatError, InputError, NotFittedError, ParameterError
 from core.base.forms import Cells, Count, OneOf, Sizes
 from core.base.inputs import (
+    DENSE,
     Accepts,
     Names,
     naming_bad_cells,
@@ -27,8 +28,8 @@ from core.base.inputs import (
     read_matrix,
     require_in_domain,
 )
-from core.base.table import listed, shown
-from core.base.targets import Weights, read_weights
+from core.base.targets import Weights, is_weightless, read_weights
+from core.base.wording import listed, shown
 from core.numerics.arrays import Array, Matrix, NonFiniteError
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import require_finite
@@ -38,7 +39,6 @@ T = TypeVar("T")
 FORMAT = 1
 """The version of what `__getstate__` returns."""
 
-_DENSE_ONLY = Accepts()
 _IMMUTABLE = frozenset((type(None), bool, int, float, str))
 
 
@@ -61,7 +61,7 @@ class Estimator:
     @property
     def accepts(self) -> Accepts:
         """What it takes as X."""
-        return _DENSE_ONLY
+        return DENSE
 
     @property
     def roles(self) -> set[str]:
@@ -154,13 +154,15 @@ class Estimator:
         matrix, names = read_matrix(X, accepts)
         if resume:
             self._check_columns(matrix, names)
-            if sample_weight is not None and not np.any(to_host(sample_weight)):
+            if is_weightless(sample_weight, matrix.shape[0]):
                 return self  # a batch without weight adds nothing
         weights = read_weights(sample_weight, matrix.shape[0])
         target = read_target(y, matrix.shape[0], weights)
         rows = matrix.shape[0] if weights is None else np.count_nonzero(weights)
         self.check_room(int(rows))
         with self._undone_on_failure(), naming_bad_cells(matrix, accepts, names):
+            if not resume:
+                vars(self).pop("feature_names_in_", None)  # or a message would use the last fit's
             if not (self._checks_values or accepts.table):
                 require_finite(matrix, accepts.missing)
             require_in_domain(matrix, accepts, names, self)
@@ -193,6 +195,9 @@ class Estimator:
         vars(self).pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _record_columns_of(self, model: Any) -> None:
+        self._record_columns(model.n_features_in_, getattr(model, "feature_names_in_", None))
 
     def _apply(self, method: Callable[[Matrix], T], X: Any, width: int | None = None) -> T:
         """Check X against the training columns, or against a plain `width`, and call `method`."""

@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.base.errors import InputError
-from core.base.table import Column, Table, default_names, position, shown
+from core.base.table import Column, Table, default_names
+from core.base.wording import position, shown
 from core.numerics.arrays import Array, Matrix, NonFiniteError, stored_values
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import any_outside, require_finite
@@ -35,6 +36,11 @@ class Accepts(NamedTuple):
     """An array of another library is computed on where it is, and not copied to NumPy."""
     table: bool = False
     """Text and dates are taken too, so X is read as a `Table` unless it is an array of numbers."""
+
+
+DENSE, SPARSE, COUNTS = Accepts(), Accepts(sparse=True), Accepts(sparse=True, least=0)
+GAPPY = Accepts(sparse=True, missing=True)
+ANYTHING = Accepts(sparse=True, missing=True, table=True)
 
 
 class NamedMatrix(NamedTuple):

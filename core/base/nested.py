@@ -1,24 +1,15 @@
 """What an estimator that holds others needs of them, whether they are ours or not."""
 
 import inspect
-from typing import Annotated, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
-
-import numpy as np
+from typing import Annotated, Any, Protocol, TypeAlias, runtime_checkable
 
 from core.base.constraints import Worded
 from core.base.estimator import Estimator, clone
 from core.base.inputs import (
     Accepts,
-    NamedMatrix,
-    check_values,
-    read_matrix,
-    require_in_domain,
-    require_square,
 )
-from core.base.rows import count_rows, take_rows
 from core.base.sklearn_protocol import describe_foreign, routes_metadata
-from core.base.targets import Weights, weight_argument
-from core.numerics.arrays import Indices
+from core.base.targets import weight_argument
 
 
 @runtime_checkable
@@ -51,6 +42,30 @@ def accepts_of(model: Any) -> Accepts:
     return model.accepts if isinstance(model, Estimator) else Accepts(**describe_foreign(model)[1])
 
 
+def check_params_of(model: Any) -> None:
+    """`check_params`, if the model is ours. Any other checks its own in `fit`."""
+    if isinstance(model, Estimator):
+        model.check_params()
+
+
+def check_room_of(model: Any, rows: int, room: float | None) -> None:
+    """`check_room`, if the model is ours."""
+    if isinstance(model, Estimator):
+        model.check_room(rows, room)
+
+
+def scores_pairs(model: Any) -> bool:
+    """Whether a model's decision scores are for pairs of classes."""
+    return "ovo" in (v for k, v in model.get_params().items() if k.endswith("_function_shape"))
+
+
+def fit_transformed(step: Any, X: Any, y: Any, arguments: dict[str, Any]) -> Any:
+    """What a transformer makes of the rows that it is fitted on."""
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(X, y, **arguments)
+    return step.fit(X, y, **arguments).transform(X)
+
+
 def is_ours(model: Any) -> bool:
     """Whether a model is ours through and through, so that all it takes is a matrix."""
     children = model._children().values() if isinstance(model, Estimator) else None
@@ -80,52 +95,3 @@ def fit_arguments(model: Any, weights: Any, groups: Any) -> dict[str, Any]:
             for key, value in fit_arguments(step, weights, groups).items()
         }
     return weight_argument(model.fit, weights) | _group_argument(model, groups)
-
-
-def checked_matrix(model: Any, X: Any) -> NamedMatrix | Any:
-    """X read once for all the parts of it that our model will get, and refused by its own rows."""
-    accepts = model.accepts
-    matrix, names = read_matrix(X, accepts)
-    check_values(matrix, accepts, names)
-    require_in_domain(matrix, accepts, names, model)
-    if accepts.pairwise:
-        require_square(matrix)
-    return matrix if names is None else NamedMatrix(matrix, names)
-
-
-class Fitter(NamedTuple):
-    """Fits copies of a model on parts of one set of rows."""
-
-    model: Any
-    X: Any
-    y: Any
-    weights: Weights
-    groups: Any
-    params: dict[str, Any]
-    """Further arguments of `fit`. One that has a value for each row is cut as the rows are."""
-
-    def fit(self, train: Indices | None = None, X: Any = None) -> Any:
-        """A copy of the model, fitted on those rows or on all. X, if given, stands for them."""
-        model, rows = clone(self.model), count_rows(self.X)
-        if X is None:
-            X = self.X if train is None else self.rows(train, train)
-        extra = {
-            name: take_rows(value, train) if np.shape(value)[:1] == (rows,) else value
-            for name, value in self.params.items()
-        }
-        extra |= fit_arguments(model, take_rows(self.weights, train), take_rows(self.groups, train))
-        model.fit(X, take_rows(self.y, train), **extra)
-        return model
-
-    def rows(self, chosen: Indices, train: Indices) -> Any:
-        """Those rows of X, as a model that is fitted on the rows `train` takes them."""
-        return against(take_rows(self.X, chosen), self.columns(train))
-
-    def columns(self, train: Indices) -> Indices | None:
-        """The columns that such a model takes if they stand for rows, or else None."""
-        return train if accepts_of(self.model).pairwise and not is_frozen(self.model) else None
-
-
-def against(X: Any, columns: Indices | None) -> Any:
-    """Kernel values against some of the training rows; with None, X as it is."""
-    return X if columns is None else read_matrix(X, Accepts(sparse=True))[0][:, columns]

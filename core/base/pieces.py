@@ -2,10 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from core.base import progress
-from core.base.declaration import LOCAL
 from core.base.errors import TooLargeError
 from core.base.inputs import NamedMatrix
 from core.base.memory import free_bytes
@@ -15,7 +14,6 @@ from core.numerics.threads import map_parts, thread_count
 
 T = TypeVar("T")
 
-Jobs: TypeAlias = Annotated[int | None, LOCAL]
 
 _LEAST_SECONDS = 0.001  # a shorter fit is mostly Python, which threads only slow down
 
@@ -39,8 +37,7 @@ def run_pieces(work: Callable[[int], T], count: int, overlap: bool, fits: int = 
 
 
 def may_overlap(model: Any, X: Any, n_jobs: int | None) -> bool:
-    """Whether fits may run at once: ours if there is room, and others' only if that
-    is asked for."""
+    """Whether fits may run at once: ours if there is room, and others' only on request."""
     if not is_ours(model):
         return n_jobs not in (None, 1)
     rows, cells = count_rows(X), getattr(X.values if isinstance(X, NamedMatrix) else X, "size", 0)

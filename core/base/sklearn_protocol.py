@@ -17,6 +17,8 @@ def tags(model: Any) -> Any:
     from sklearn import utils
 
     roles, accepts = model.roles, model.accepts
+    # Three of its checks depend on what only a parameter tells: a model that makes flags of its
+    # input scores poorly on blobs, one with a `dtype` drops X's, and an encoder takes codes.
     return utils.Tags(
         estimator_type=next((role for role in _KINDS if role in roles), None),
         target_tags=utils.TargetTags(

@@ -9,7 +9,8 @@ import numpy as np
 
 from core.base.errors import DataConversionWarning, InputError, NoWeightsError
 from core.base.sklearn_protocol import recognisable
-from core.base.table import Column, Table, listed, position, shown
+from core.base.table import Column, Table
+from core.base.wording import listed, position, shown
 from core.numerics.arrays import Array, Floats, Indices, to_dense
 from core.numerics.devices import to_host
 
@@ -89,6 +90,18 @@ def read_weights(values: Any, rows: int) -> Weights:
     if not weights.max() < 1e300 / rows:
         raise InputError("sample_weight is too large to add up.")
     return weights
+
+
+def is_weightless(values: Any, rows: int) -> bool:
+    """Whether there are weights, and each is 0."""
+    if values is None or np.isscalar(values):
+        return bool(values == 0)
+    return not read_numbers(values, rows, "sample_weight").any()
+
+
+def read_groups(values: Any, rows: int) -> Array | None:
+    """The group of each row, or None for none."""
+    return None if values is None else read_vector(values, rows, "groups")
 
 
 def weighted_rows(rows: int, weights: Weights) -> tuple[Indices, Floats]:

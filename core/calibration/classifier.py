@@ -6,15 +6,23 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from core.base import progress
-from core.base.declaration import derived, estimator, fitted
+from core.base.declaration import Jobs, derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
+from core.base.fitter import Fitter
 from core.base.forms import Cells, Each, OneOf, Places, Sizes
-from core.base.nested import Fitter, Inner, is_frozen
-from core.base.pieces import Jobs, may_overlap, run_pieces
+from core.base.nested import Inner, check_room_of, is_frozen, scores_pairs
+from core.base.pieces import may_overlap, run_pieces
 from core.base.rows import count_rows
-from core.base.table import shown
-from core.base.targets import Labels, Weights, read_labels, read_vector, read_weights, weighted_rows
+from core.base.targets import (
+    Labels,
+    Weights,
+    read_groups,
+    read_labels,
+    read_weights,
+    weighted_rows,
+)
+from core.base.wording import shown
 from core.calibration.member import Member, scores_of
 from core.model_selection.folds import Folds, require_class_in_each_fold, splits_of, training_rows
 from core.model_selection.splitters import Split
@@ -57,8 +65,7 @@ class CalibratedClassifierCV(Wrapper, Classifier):
             )
 
     def check_room(self, rows: int, room: float | None = None) -> None:
-        if isinstance(self._base, Estimator):
-            self._base.check_room(training_rows(self.cv, rows) if self.ensemble else rows, room)
+        check_room_of(self._base, training_rows(self.cv, rows) if self.ensemble else rows, room)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
@@ -72,7 +79,7 @@ class CalibratedClassifierCV(Wrapper, Classifier):
         labels = read_labels(y, rows, weights)
         self._check_labels(labels, weights)
         y = labels.classes[labels.codes]
-        groups = None if groups is None else read_vector(groups, rows, "groups")
+        groups = read_groups(groups, rows)
         splits = splits_of(self.cv, X, y, weights, groups, stratified=True)
         if any((codes := labels.codes[train]).min() == codes.max() for train, _ in splits):
             raise InputError("A fold of cv has only one class to train on. Shuffle or stratify it.")
@@ -114,8 +121,7 @@ class CalibratedClassifierCV(Wrapper, Classifier):
 
     def _check_labels(self, labels: Labels, weights: Weights) -> None:
         require_two_classes(self, len(labels.classes))
-        shapes = [v for k, v in self._base.get_params().items() if k.endswith("_function_shape")]
-        if "ovo" in shapes and len(labels.classes) > 2:
+        if scores_pairs(self._base) and len(labels.classes) > 2:
             raise ParameterError("CalibratedClassifierCV needs decision_function_shape='ovr'.")
         require_class_in_each_fold(self.cv, labels, weights)
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from core.base.errors import InputError
-from core.base.nested import against
-from core.base.table import listed
+from core.base.fitter import against
+from core.base.wording import listed
 from core.isotonic.regression import IsotonicRegression
 from core.numerics.arrays import Array, Floats, Indices
 from core.numerics.calibration import inverse_temperature, platt_curve, sigmoid_shares, softmax

@@ -3,19 +3,27 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import field
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
 from core.base import progress
-from core.base.declaration import LOCAL, Finite, Fraction, estimator, fitted
+from core.base.declaration import Finite, Fraction, Jobs, Verbose, estimator, fitted
 from core.base.errors import InputError, ParameterError
-from core.base.estimator import Estimator, clone
-from core.base.inputs import Accepts, NamedMatrix, read_matrix
-from core.base.nested import Model, accepts_of, fit_arguments, is_ours, target_roles_of
-from core.base.pieces import Jobs
-from core.base.table import Table, default_names, listed, shown
+from core.base.estimator import clone
+from core.base.inputs import ANYTHING, GAPPY, Accepts, NamedMatrix, read_matrix
+from core.base.nested import (
+    Model,
+    accepts_of,
+    check_params_of,
+    fit_arguments,
+    fit_transformed,
+    is_ours,
+    target_roles_of,
+)
+from core.base.table import Table, default_names
+from core.base.wording import listed, shown
 from core.compose.pipeline import NamedSteps
 from core.numerics.arrays import Array, Indices, Matrix, to_dense
 from core.numerics.columns import take_cells
@@ -24,17 +32,13 @@ from core.roles.transformers import Transformer
 Parts: TypeAlias = Sequence[tuple[str, Any, Any]]
 Remainder: TypeAlias = Literal["drop", "passthrough"] | Model
 
-_ANYTHING = Accepts(sparse=True, missing=True, table=True)
-
 
 @estimator
 class ColumnTransformer(Transformer):
-    """Passes some columns through each of several transformers, and puts the
-    results side by side."""
+    """Passes some columns through each of several transformers, and joins the results."""
 
     transformers: Parts = field(kw_only=False)
-    """For each: a name; a transformer, "drop" or "passthrough"; and its columns'
-    names or positions."""
+    """For each: a name; a transformer, "drop" or "passthrough"; and columns, by name or place."""
     remainder: Remainder = "drop"
     """What the columns that none of them takes go through."""
     sparse_threshold: Fraction = 0.3
@@ -43,7 +47,7 @@ class ColumnTransformer(Transformer):
     """Accepted for compatibility."""
     transformer_weights: Mapping[str, Finite] | None = None
     """A factor on each one's result, by its name."""
-    verbose: Annotated[bool | int, LOCAL] = False
+    verbose: Verbose = False
     """Whether to print each name as it is fitted."""
     verbose_feature_names_out: bool = True
     """Whether an output column's name starts with its transformer's."""
@@ -61,7 +65,7 @@ class ColumnTransformer(Transformer):
     @property
     def accepts(self) -> Accepts:
         steps = (step for step in self._children().values() if hasattr(step, "fit"))
-        return _ANYTHING._replace(sparse=all(accepts_of(step).sparse for step in steps))
+        return ANYTHING._replace(sparse=all(accepts_of(step).sparse for step in steps))
 
     @property
     def named_transformers_(self) -> NamedSteps:
@@ -83,8 +87,7 @@ class ColumnTransformer(Transformer):
                 f"parameter's: {listed(bad)}."
             )
         for name, step in self._children().items():
-            if isinstance(step, Estimator):
-                step.check_params()
+            check_params_of(step)
             if not hasattr(step, "transform") and step not in ("drop", "passthrough"):
                 raise ParameterError(
                     f"ColumnTransformer: {name!r} must be a transformer, 'drop' or 'passthrough'."
@@ -102,17 +105,16 @@ class ColumnTransformer(Transformer):
         return self._contain(self._joined(self._fit_parts(X, y, sample_weight, groups), X), X)
 
     def transform(self, X: Any) -> Any:
-        """The results side by side. Named columns may come in any order, and unused
-        ones be absent."""
+        """The results side by side. Named columns may be in any order, and unused ones absent."""
         self._require_fitted()
-        (data, names), known = read_matrix(X, _ANYTHING), self._names_in()
+        (data, names), known = read_matrix(X, ANYTHING), self._names_in()
         if names is None or known is None:
             self._check_columns(data, None)
         results = []
         for (_, step, given), places in zip(self.transformers_, self._places, strict=True):
             if _is_used(step, places):
                 if names is not None and known is not None:
-                    places = _places_of(known[places].tolist(), data.shape[1], names, X)
+                    places = column_places(known[places].tolist(), data.shape[1], names, X)
                 part = _part(X, data, names, places, step, isinstance(given, str | int))
                 results.append(part if isinstance(step, str) else step.transform(part))
         return self._contain(self._joined(results, X), X)
@@ -131,11 +133,11 @@ class ColumnTransformer(Transformer):
 
     def _fit_parts(self, X: Any, y: Any, weights: Any, groups: Any) -> list[Any]:
         self.check_params()
-        data, names = read_matrix(X, _ANYTHING)
+        data, names = read_matrix(X, ANYTHING)
         parts = [
             (name, clone(step, safe=False), columns) for name, step, columns in self.transformers
         ]
-        places = [_places_of(columns, data.shape[1], names, X) for _, _, columns in parts]
+        places = [column_places(columns, data.shape[1], names, X) for _, _, columns in parts]
         if (rest := np.setdiff1d(np.arange(data.shape[1]), np.concatenate([[], *places]))).size:
             by_name = names is not None and all(
                 np.asarray(c).dtype.kind in "UO" for _, _, c in parts
@@ -148,11 +150,9 @@ class ColumnTransformer(Transformer):
                 )
             )
             places.append(rest)
-        results, spans, start = (
-            [],
-            dict.fromkeys([*(part[0] for part in parts), "remainder"], slice(0, 0)),
-            0,
-        )
+        results = []
+        spans = dict.fromkeys([*(part[0] for part in parts), "remainder"], slice(0, 0))
+        start = 0
         for (name, step, given), own, note in zip(
             parts, places, progress.listeners(len(parts)), strict=True
         ):
@@ -162,12 +162,7 @@ class ColumnTransformer(Transformer):
             if not isinstance(step, str):
                 extra = fit_arguments(step, weights, groups)
                 with progress.report_progress(note):
-                    both = hasattr(step, "fit_transform")
-                    result = (
-                        step.fit_transform(result, y, **extra)
-                        if both
-                        else step.fit(result, y, **extra).transform(result)
-                    )
+                    result = fit_transformed(step, result, y, extra)
             if len(result.shape) != 2:
                 raise ParameterError(
                     f"ColumnTransformer: {name!r} must give rows and columns; list its column."
@@ -199,9 +194,9 @@ class ColumnTransformer(Transformer):
             for name, b in zip(used, blocks, strict=True)
         ]
         if not blocks:
-            return np.zeros((read_matrix(X, _ANYTHING)[0].shape[0], 0))
+            return np.zeros((read_matrix(X, ANYTHING)[0].shape[0], 0))
         if self.sparse_output_:
-            numbers = Accepts(sparse=True, missing=True)
+            numbers = GAPPY
             return sp.hstack(
                 [sp.csr_matrix(read_matrix(b, numbers)[0]) for b in blocks if b.shape[1]],
                 format="csr",
@@ -227,12 +222,14 @@ def _is_used(step: Any, places: Indices) -> bool:
     return bool(places.size) and not (isinstance(step, str) and step == "drop")
 
 
-def _places_of(columns: Any, width: int, names: Sequence[str] | None, X: Any) -> Indices:
+def column_places(columns: Any, width: int, names: Sequence[str] | None, X: Any) -> Indices:
     """The positions that a choice of columns stands for."""
     columns = columns(X) if callable(columns) else columns
     if isinstance(columns, slice):
         ends = (columns.start, columns.stop)
-        start, stop = (_places_of(e, width, names, X)[0] if isinstance(e, str) else e for e in ends)
+        start, stop = (
+            column_places(e, width, names, X)[0] if isinstance(e, str) else e for e in ends
+        )
         return np.arange(width)[
             start : stop + 1 if isinstance(columns.stop, str) else stop : columns.step
         ]

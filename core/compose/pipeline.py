@@ -12,12 +12,21 @@ from core.base import progress
 from core.base.declaration import estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
-from core.base.inputs import Accepts, check_values, read_matrix, require_in_domain
-from core.base.nested import accepts_of, fit_arguments, is_ours, roles_of, target_roles_of
+from core.base.inputs import GAPPY, Accepts, check_values, read_matrix, require_in_domain
+from core.base.nested import (
+    accepts_of,
+    check_params_of,
+    check_room_of,
+    fit_arguments,
+    fit_transformed,
+    is_ours,
+    roles_of,
+    target_roles_of,
+)
 from core.base.rows import take_rows
 from core.base.sklearn_protocol import is_fitted
-from core.base.table import listed
 from core.base.targets import weight_argument
+from core.base.wording import listed
 from core.numerics.arrays import Array
 from core.roles.transformers import Container
 
@@ -85,7 +94,7 @@ class Pipeline(Estimator):
 
     @property
     def accepts(self) -> Accepts:
-        each = [accepts_of(step) for step in self._active()] or [Accepts(True, True)]
+        each = [accepts_of(step) for step in self._active()] or [GAPPY]
         # A step that takes tables deals with the gaps, and decides for itself what is sparse.
         each = each[: next((at + 1 for at, own in enumerate(each) if own.table), None)]
         sparse, missing = all(a.sparse for a in each), all(a.missing for a in each)
@@ -122,8 +131,7 @@ class Pipeline(Estimator):
                 f"Pipeline: a step name cannot repeat, hold '__' or be 'steps': {listed(bad)}."
             )
         for index, (name, step) in enumerate(self.steps, 1):
-            if isinstance(step, Estimator):
-                step.check_params()
+            check_params_of(step)
             needed = ("fit",) if index == len(self.steps) else ("fit", "transform")
             if not _is_skipped(step) and (lacks := [m for m in needed if not hasattr(step, m)]):
                 raise ParameterError(
@@ -132,8 +140,7 @@ class Pipeline(Estimator):
 
     def check_room(self, rows: int, room: float | None = None) -> None:
         for step in self._active():
-            if isinstance(step, Estimator):
-                step.check_room(rows, room)
+            check_room_of(step, rows, room)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
@@ -246,10 +253,8 @@ class Pipeline(Estimator):
                 with progress.stage(float(marks[index]), float(marks[index + 1])):
                     if name == self.steps[-1][0] and not transform_last:
                         step.fit(data, y, **arguments[name])
-                    elif hasattr(step, "fit_transform"):
-                        data = step.fit_transform(data, y, **arguments[name])
                     else:
-                        data = step.fit(data, y, **arguments[name]).transform(data)
+                        data = fit_transformed(step, data, y, arguments[name])
         except InputError:
             self._blame_the_input(X)
             raise

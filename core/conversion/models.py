@@ -1,7 +1,6 @@
 """Walks a fitted scikit-learn model, and builds the one that predicts the same."""
 
 import dataclasses
-import sys
 import warnings
 from functools import partial
 from typing import Any
@@ -10,10 +9,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.archives.values import encode
-from core.base.declaration import parameters
+from core.base.declaration import EXPORTED, parameters
 from core.base.errors import CoreError, ParameterError
 from core.base.estimator import Estimator
 from core.base.forms import flaw_of
+from core.compose.pipeline import Pipeline
 from core.conversion import predictors, transformers
 from core.conversion.rules import Rule, Unconvertible
 from core.feature_selection.scoring import SCORE_FUNCTIONS, bare
@@ -74,17 +74,19 @@ def _pipeline(given: list[Any], path: tuple[str, ...], fitted: bool) -> Any:
                     "tree's cut can round to its other side here.",
                     stacklevel=4,
                 )
-    return _class("Pipeline")(steps) if steps else "passthrough"
+    return Pipeline(steps) if steps else "passthrough"
 
 
 def _build(model: Any, rule: Rule, path: tuple[str, ...], fitted: bool) -> Any:
     def inner(part: Any, name: str, fitted: bool = fitted) -> Any:
         return _convert(part, (*path, name), fitted)
 
-    cls = _class(rule.becomes or type(model).__name__)
+    cls = EXPORTED[rule.becomes or type(model).__name__]
     ours = _with_parameters(cls, model.get_params(deep=False), rule, partial(inner, fitted=False))
     if not fitted:
         return ours
+    if callable(getattr(model, "kernel", None)):
+        raise Unconvertible("its kernel is a function")
     for field in dataclasses.fields(cls):
         if not field.init and field.name.endswith("_") and hasattr(model, field.name):
             setattr(ours, field.name, _copied(getattr(model, field.name)))
@@ -133,10 +135,6 @@ def _is_data(value: Any) -> bool:
     except ParameterError:
         return False
     return True
-
-
-def _class(name: str) -> Any:
-    return getattr(sys.modules["core"], name)
 
 
 def _copied(value: Any) -> Any:

@@ -13,8 +13,6 @@ from core.numerics.trees.walk import Trees
 
 
 def _machine(ours: Any, theirs: Any, inner: Any) -> None:
-    if callable(theirs.kernel):
-        raise Unconvertible("its kernel is a function")
     gamma = theirs.gamma if not isinstance(theirs.gamma, str) else 1 / theirs.n_features_in_
     if theirs.gamma == "scale":  # which no public attribute holds
         gamma = theirs._gamma
@@ -43,8 +41,6 @@ def _regression(ours: Any, theirs: Any, inner: Any) -> None:
 
 
 def _kernel_ridge(ours: Any, theirs: Any, inner: Any) -> None:
-    if callable(theirs.kernel):
-        raise Unconvertible("its kernel is a function")
     ours.kernel_params = None  # which scikit-learn ignores
     ours._settle_kernel(ours.X_fit_)
     ours._dual, ours._primal = ours.dual_coef_.reshape(len(ours.dual_coef_), -1), None
@@ -64,10 +60,8 @@ def _bernoulli(ours: Any, theirs: Any, inner: Any) -> None:
 
 
 def _categorical(ours: CategoricalNB, theirs: Any, inner: Any) -> None:
-    ours._counts, ours._logs = (
-        np.hstack(theirs.category_count_),
-        np.hstack(theirs.feature_log_prob_),
-    )
+    ours._counts = np.hstack(theirs.category_count_)
+    ours._logs = np.hstack(theirs.feature_log_prob_)
     ours.n_categories_ = np.array([own.shape[1] for own in theirs.feature_log_prob_])
 
 
@@ -107,14 +101,10 @@ def _isotonic(ours: Any, theirs: Any, inner: Any) -> None:
 
 
 def _graph(ours: Any, theirs: Any, inner: Any) -> None:
-    if callable(theirs.kernel):
-        raise Unconvertible("its kernel is a function")
     rows, totals = ours.X_.shape[0], ours.label_distributions_.sum(axis=0)
     kernel = (theirs.kernel, float(theirs.gamma), int(theirs.n_neighbors))
-    ours.X_, ours._nodes = (
-        ours.X_.astype(float),
-        (kernel, np.arange(rows), np.ones(rows), totals / totals.sum()),
-    )
+    ours.X_ = ours.X_.astype(float)
+    ours._nodes = (kernel, np.arange(rows), np.ones(rows), totals / totals.sum())
 
 
 def _self_training(ours: Any, theirs: Any, inner: Any) -> None:

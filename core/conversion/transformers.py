@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from core.compose.columns import column_places
 from core.conversion.rules import Rule, Unconvertible
 from core.feature_selection.importances import own_importances
 from core.numerics.statistics import ClassStatistics
-from core.roles.transformers import ranks_from
+from core.roles.selectors import ranks_from
 from core.text.vectorizers import TfidfVectorizer
 
 
@@ -66,28 +67,11 @@ def with_tfidf(counter: Any, weights: Any) -> TfidfVectorizer:
 
 def _columns(ours: Any, theirs: Any, inner: Any) -> None:
     names = list(getattr(theirs, "feature_names_in_", ()))
-    every = np.arange(theirs.n_features_in_)
     ours.transformers_, ours._places = [], []
     for name, step, columns in theirs.transformers_:
-        if (
-            isinstance(columns, slice)
-            and names
-            and str in (type(columns.start), type(columns.stop))
-        ):
-            columns = names[
-                columns.start and names.index(columns.start) : columns.stop
-                and names.index(columns.stop) + 1
-            ]
-        listed = [] if isinstance(columns, slice) else np.atleast_1d(columns).tolist()
-        chosen = [names.index(own) if isinstance(own, str) else own for own in listed]
-        places = every[columns if isinstance(columns, slice) else chosen]
-        given = (
-            columns
-            if isinstance(columns, str | int)
-            else [names[p] for p in places]
-            if names
-            else places.tolist()
-        )
+        places = column_places(columns, theirs.n_features_in_, names or None, None)
+        listed = [names[place] for place in places] if names else places.tolist()
+        given = columns if isinstance(columns, str | int) else listed
         ours.transformers_.append((name, inner(step, name) if places.size else "drop", given))
         ours._places.append(places)
     ours.transformers = [part for part in ours.transformers_ if part[0] != "remainder"]
@@ -119,8 +103,6 @@ def _sequential(ours: Any, theirs: Any, inner: Any) -> None:
 
 
 def _nystroem(ours: Any, theirs: Any, inner: Any) -> None:
-    if callable(theirs.kernel):
-        raise Unconvertible("its kernel is a function")
     ours._settle_kernel(ours.components_)
     ours.components_ = ours.components_.astype(float)
     ours._root = ours.normalization_ = ours.normalization_.T.copy()

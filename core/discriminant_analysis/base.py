@@ -20,8 +20,9 @@ from core.numerics.shrinkage import ledoit_wolf_share, shrunk
 from core.numerics.spreads import Spread, joined, spread_of
 from core.numerics.statistics import ClassStatistics, class_statistics, is_rounding
 from core.numerics.stepwise import Covariance, GaussianClasses
+from core.roles.online import OnlineClassifier
 from core.roles.predictors import given_priors, require_two_classes
-from core.roles.probabilistic import OnlineClassifier, Probabilistic
+from core.roles.probabilistic import Probabilistic
 from core.roles.summaries import Stepper, Summarised
 
 Shrinkage: TypeAlias = Literal["auto"] | Fraction | None
@@ -55,8 +56,7 @@ class Classes(NamedTuple):
 
 @estimator
 class Discriminant(Probabilistic, OnlineClassifier, Summarised):
-    """A subclass writes `_solve`. It declares `solver`, `shrinkage`, `priors`,
-    `tol` and the rest."""
+    """A subclass writes `_solve`. It declares `solver`, `shrinkage`, `priors`, `tol` and more."""
 
     solver: str = "svd"
     """How the covariance is factored."""

@@ -32,8 +32,7 @@ class LinearDiscriminantAnalysis(Discriminant, Transformer):
     """Gaussian classes that share one covariance. It also finds the directions that part them."""
 
     solver: Literal["svd", "lsqr", "eigen"] = field(default="svd", kw_only=False)
-    """With "svd" no covariance matrix is held, which suits many columns. "lsqr"
-    cannot transform."""
+    """With "svd" no covariance is held, which suits many columns. "lsqr" cannot transform."""
     shrinkage: Shrinkage = field(default=None, kw_only=False)
     priors: Sequence[NonNegative] | None = field(default=None, kw_only=False)
     n_components: Annotated[int, Ge(1)] | None = field(default=None, kw_only=False)
@@ -148,14 +147,11 @@ class LinearDiscriminantAnalysis(Discriminant, Transformer):
         if len(priors) == 2:
             weights, levels = weights[:, 1:] - weights[:, :1], levels[1:] - levels[:1]
         elif self.solver != "svd" and np.square(centre @ white).sum() < 1e9:
-            # These solvers' scores are taken from 0, unless what all classes share would swamp
-            # them.
+            # These solvers' scores are taken from 0, unless a shared part would swamp them.
             weights, levels, origin = rule(offsets + centre, 0 * centre)
         self._decision = (weights, levels, origin)
-        self.coef_, self.intercept_ = (
-            weights.T.astype(kind),
-            (levels - origin @ weights).astype(kind),
-        )
+        self.coef_ = weights.T.astype(kind)
+        self.intercept_ = (levels - origin @ weights).astype(kind)
 
     def _within(self, classes: Classes, priors: Floats) -> Floats:
         if len(classes.spreads) == 1:

@@ -7,7 +7,7 @@ import numpy as np
 from core.base.declaration import Fraction, derived, estimator, fitted
 from core.base.forms import Each, OneOf
 from core.base.memory import require_columns_fit
-from core.base.table import shown
+from core.base.wording import shown
 from core.discriminant_analysis.base import Classes, Discriminant, TooFewRows
 from core.numerics.arrays import Array, Floats
 from core.numerics.posteriors import JOINT
@@ -23,8 +23,7 @@ class QuadraticDiscriminantAnalysis(Discriminant):
     solver: Literal["svd", "eigen"] = "svd"
     """With "svd" no covariance matrix is held, which suits many columns."""
     reg_param: Fraction = 0.0
-    """The share by which each covariance is pulled towards the identity, so that it
-    is not singular."""
+    """The share by which each covariance is pulled towards the identity, to keep it invertible."""
 
     covariance_: list[Array] = fitted()
     """With `store_covariance`, each class's covariance, as it is used."""

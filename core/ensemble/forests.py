@@ -10,13 +10,14 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from core.base import progress
-from core.base.declaration import LOCAL, NonNegative, Share, estimator, fitted
+from core.base.declaration import Jobs, NonNegative, Share, Verbose, estimator, fitted
 from core.base.errors import ParameterError
 from core.base.estimator import Estimator
 from core.base.forms import Cells, Count, Places, Sizes
-from core.base.inputs import Accepts
+from core.base.inputs import GAPPY, Accepts
 from core.base.randomness import Seed, random_state
 from core.base.targets import Labels, Weights, weighted_rows
+from core.metrics.classification import accuracy
 from core.metrics.regression import Errors
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.statistics import constant_columns
@@ -29,7 +30,6 @@ from core.roles.predictors import Classifier, Regressor, class_weights
 
 Columns = Literal["sqrt", "log2"] | Count | Share | None
 
-_ANY_ROWS = Accepts(sparse=True, missing=True)
 _MOST_COPIES = 8  # of the mean row: drawing more would put every row into every tree
 
 
@@ -48,8 +48,7 @@ class Forest(Estimator):
     min_weight_fraction_leaf: Annotated[float, Ge(0), Le(0.5)] = 0.0
     """The least share of the weight in a leaf."""
     max_features: Columns = "sqrt"
-    """How many columns a split chooses from: a count, a share, a function of their
-    number, or all."""
+    """How many columns a split chooses from: a count, a share, a function of the total, or all."""
     max_leaf_nodes: Annotated[int, Ge(2), Le(2**31 - 1)] | None = None
     """The most leaves in a tree. The best splits are made first."""
     min_impurity_decrease: NonNegative = 0.0
@@ -58,11 +57,11 @@ class Forest(Estimator):
     """Whether each tree draws its rows, by their weights and with replacement, or gets them all."""
     oob_score: bool | Callable[..., float] = False
     """Whether to score each row by the trees that did not draw it."""
-    n_jobs: Annotated[int | None, LOCAL] = None
+    n_jobs: Jobs = None
     """Accepted for compatibility: every core is used."""
     random_state: Seed = None
     """The seed of the draws."""
-    verbose: Annotated[bool | int, LOCAL] = 0
+    verbose: Verbose = 0
     """Whether to print a summary of the fit."""
     max_samples: Count | Annotated[float, Gt(0), Le(100)] | None = None
     """How many rows a tree draws: a count, or a multiple of their number."""
@@ -88,7 +87,7 @@ class Forest(Estimator):
 
     @property
     def accepts(self) -> Accepts:
-        return _ANY_ROWS
+        return GAPPY
 
     def check_params(self) -> None:
         super().check_params()
@@ -110,14 +109,15 @@ class Forest(Estimator):
         data = Ranks.of(part if varying.size == X.shape[1] else part[:, varying])
         rules = self._rules(rows.size, X.shape[1], varying.size, unit)
         slots, values, count = y.codes[rows].astype(np.int32), values[rows], len(y.classes)
-        cumulative, draws = np.cumsum(own), self._draws(None if weights is None else weights[rows])
+        cumulative = np.cumsum(own)
+        draws = self._draws(None if weights is None else weights[rows], rows.size)
         seeds = random_state(self.random_state).randint(
             2**63, size=self.n_estimators, dtype=np.uint64
         )
         report, grown = progress.listener(), []
 
         def drawn(state: Array) -> Floats:
-            return draw_counts(cumulative, draws(rows.size), state) if self.bootstrap else own
+            return draw_counts(cumulative, draws, state) if self.bootstrap else own
 
         def tree(turn: int) -> Tree:
             sample = Sample.of(slots, count, values, varying.size, seeds[turn : turn + 1].copy())
@@ -142,13 +142,13 @@ class Forest(Estimator):
     def _reweighed(self, weights: Floats, slots: Array) -> Floats:
         return weights
 
-    def _draws(self, weights: Weights) -> Callable[[int], int]:
+    def _draws(self, weights: Weights, rows: int) -> int:
         """A few whole copies of a row count as that many rows."""
         whole = weights is not None and weights.mean() <= _MOST_COPIES and not (weights % 1).any()
         total, given = weights.sum() if whole and weights is not None else 0, self.max_samples
         if isinstance(given, int | np.integer):
-            return lambda rows: int(given)
-        return lambda rows: max(int((given or 1) * (total or rows)), 1)
+            return int(given)
+        return max(int((given or 1) * (total or rows)), 1)
 
     def _rules(self, rows: int, width: int, varying: int, unit: float) -> Rules:
         def count(given: float) -> int:
@@ -239,7 +239,7 @@ class RandomForestClassifier(Forest, Classifier):
         self.classes_, self.n_classes_ = y.classes, len(y.classes)
         if self.oob_score:
             self.oob_decision_function_ = means
-            self._score_unseen(_share_right, y.codes, means.argmax(axis=1), means, weights)
+            self._score_unseen(accuracy, y.codes, means.argmax(axis=1), means, weights)
 
     def _reweighed(self, weights: Floats, slots: Array) -> Floats:
         if self.class_weight != "balanced_subsample":
@@ -278,7 +278,3 @@ class RandomForestRegressor(Forest, Regressor):
 
     def _predict(self, X: Matrix) -> Array:
         return self._scale[0] + self._scale[1] * self._means(X, 1)[:, 0]
-
-
-def _share_right(y: Array, predictions: Array, weights: Floats) -> float:
-    return float(np.average(y == predictions, weights=weights))

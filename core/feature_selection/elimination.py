@@ -8,26 +8,23 @@ import numpy as np
 from annotated_types import Ge
 
 from core.base import progress
-from core.base.declaration import LOCAL, Positive, Share, estimator, fitted
+from core.base.declaration import Jobs, Positive, Share, Verbose, estimator, fitted
 from core.base.errors import InputError
-from core.base.nested import Fitter, roles_of
-from core.base.pieces import Jobs, may_overlap, run_pieces
+from core.base.fitter import Fitter
+from core.base.nested import roles_of
+from core.base.pieces import may_overlap, run_pieces
 from core.base.rows import take_rows
 from core.base.targets import weight_argument
-from core.feature_selection.importances import (
-    Getter,
-    check_getter,
-    own_importances,
-    permutation_importances,
-)
+from core.feature_selection.importances import Getter, check_getter, own_importances
 from core.feature_selection.model_based import ModelSelector
+from core.feature_selection.permutation import permutation_importances
 from core.feature_selection.subsets import Fold, Subsets
 from core.model_selection.folds import Folds, Target
 from core.model_selection.scoring import Scoring, scorers_of
 from core.model_selection.validation import Validation
 from core.numerics.arrays import Array, Floats, Indices, Mask
 from core.numerics.statistics import constant_columns
-from core.roles.transformers import Findings
+from core.roles.selectors import Findings
 from core.roles.wrappers import delegated
 
 _MOST_RANKS = 5_000_000
@@ -39,7 +36,7 @@ class Elimination(ModelSelector):
 
     step: Positive = 1
     """How many columns to drop in a round: a count or, below 1, a share of all the columns."""
-    verbose: Annotated[bool | int, LOCAL] = 0
+    verbose: Verbose = 0
     """Whether to print each round."""
     importance_getter: Getter = "auto"
     """With "auto", the model's `coef_` or `feature_importances_`. "permutation" suits any model."""
@@ -163,8 +160,7 @@ class RFECV(Elimination):
     """Other than 1, it lets the folds of another library's model run on threads, as ours do."""
 
     _paths: tuple[Indices, Floats, Indices] = fitted()
-    """The size of each round and, for each fold, their scores and how many each
-    column outlasted."""
+    """The size of each round and, by fold, their scores and how many each column outlasted."""
 
     @property
     def cv_results_(self) -> dict[str, Array]:
@@ -184,7 +180,10 @@ class RFECV(Elimination):
         scorers_of(self.scoring, self.estimator)
 
     def findings(self) -> Findings:
-        return Findings(ranks=self.ranking_, curve=self._curve())
+        # One that was fitted elsewhere has no paths.
+        return Findings(
+            ranks=self.ranking_, curve=self._curve() if "_paths" in vars(self) else None
+        )
 
     def _curve(self) -> dict[str, Array]:
         sizes, scores, _ = self._paths

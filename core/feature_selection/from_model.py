@@ -12,22 +12,17 @@ from core.base import progress
 from core.base.declaration import LOCAL, estimator, fitted
 from core.base.errors import InputError, NotFittedError, ParameterError
 from core.base.estimator import Estimator, clone
-from core.base.nested import Fitter
+from core.base.fitter import Fitter
 from core.base.sklearn_protocol import is_fitted, recognisable
-from core.base.table import shown
 from core.base.targets import Weights, weight_argument
-from core.feature_selection.importances import (
-    Getter,
-    check_getter,
-    last_model,
-    own_importances,
-    permutation_importances,
-)
+from core.base.wording import shown
+from core.feature_selection.importances import Getter, check_getter, last_model, own_importances
 from core.feature_selection.model_based import ModelSelector
+from core.feature_selection.permutation import permutation_importances
 from core.model_selection.folds import Target
 from core.numerics.arrays import Floats, Mask, Matrix
 from core.numerics.statistics import constant_columns
-from core.roles.transformers import Findings, ranks_from
+from core.roles.selectors import Findings, ranks_from
 
 _RULE = re.compile(r"\s*(?:([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\*\s*)?(mean|median)\s*")
 _NAME = "SelectFromModel"
@@ -123,11 +118,9 @@ class SelectFromModel(ModelSelector):
             importances = own_importances(
                 _NAME, self.importance_getter, model, width, self.norm_order
             )
-        self.estimator_, self.importances_, self._constant = (
-            model,
-            importances,
-            np.zeros(width, bool),
-        )
+        self.estimator_ = model
+        self.importances_ = importances
+        self._constant = np.zeros(width, bool)
         vars(self).pop("max_features_", None)
         if self.max_features is not None:
             most = self.max_features(X) if callable(self.max_features) else self.max_features
@@ -148,7 +141,7 @@ class SelectFromModel(ModelSelector):
             self.check_params()
             model = self._given_model()
             self._adopt(model, None, model.n_features_in_, None)
-            self._record_columns(model.n_features_in_, getattr(model, "feature_names_in_", None))
+            self._record_columns_of(model)
         super()._require_fitted()
 
     def _threshold(self) -> float:

@@ -7,10 +7,9 @@ import numpy as np
 from annotated_types import Ge
 
 from core.base import progress, randomness
-from core.base.declaration import LOCAL, check_options
+from core.base.declaration import LOCAL, Jobs, check_options
 from core.base.errors import InputError, NoWeightsError, ParameterError
-from core.base.inputs import check_values, read_matrix
-from core.base.pieces import Jobs
+from core.base.inputs import SPARSE, check_values, read_matrix
 from core.base.randomness import Seed
 from core.base.targets import (
     Weights,
@@ -19,7 +18,6 @@ from core.base.targets import (
     read_weights,
     weighted_rows,
 )
-from core.feature_selection.scores import ACCEPTS
 from core.numerics import information
 from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix
 from core.numerics.columns import SortedColumns
@@ -85,8 +83,8 @@ class _Columns(NamedTuple):
         random_state: Seed,
     ) -> "_Columns":
         """Check the arguments."""
-        X, names = read_matrix(X, ACCEPTS)
-        check_values(X, ACCEPTS, names)
+        X, names = read_matrix(X, SPARSE)
+        check_values(X, SPARSE, names)
         weights = read_weights(sample_weight, X.shape[0])
         rows = weighted_rows(X.shape[0], weights)[0]
         part = X if rows.size == X.shape[0] else X[rows]
@@ -119,11 +117,9 @@ class _Columns(NamedTuple):
             )
         if measured.size and not is_discrete and rows <= self.neighbours:
             raise InputError(f"n_neighbors is {self.neighbours}, but n_samples = {rows}. Lower it.")
-        draw, psi, k = (
-            randomness.random_state(self.seed),
-            information.digammas(rows),
-            min(self.neighbours, rows),
-        )
+        draw = randomness.random_state(self.seed)
+        psi = information.digammas(rows)
+        k = min(self.neighbours, rows)
         noise, out = draw.standard_normal((rows, measured.size)).T, np.zeros(self.discrete.size)
         if not is_discrete:
             target = information.jittered(target[np.newaxis].copy(), draw.standard_normal(rows))[0]

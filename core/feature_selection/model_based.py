@@ -6,13 +6,13 @@ from typing import Any, Self
 
 from core.base.declaration import estimator
 from core.base.errors import ParameterError
-from core.base.estimator import Estimator
+from core.base.fitter import Fitter
 from core.base.inputs import Accepts
-from core.base.nested import Fitter, Wrapped, accepts_of, target_roles_of
-from core.base.targets import Weights, read_vector
+from core.base.nested import Wrapped, accepts_of, check_params_of, check_room_of, target_roles_of
+from core.base.targets import Weights, read_groups
 from core.model_selection.folds import Target
 from core.numerics.arrays import Matrix
-from core.roles.transformers import Selector
+from core.roles.selectors import Selector
 
 
 @estimator
@@ -43,16 +43,14 @@ class ModelSelector(Selector):
 
     def check_params(self) -> None:
         super().check_params()
-        if isinstance(self.estimator, Estimator):
-            self.estimator.check_params()
+        check_params_of(self.estimator)
         if self.accepts.pairwise:
             raise ParameterError(
                 f"{type(self).__name__}: a precomputed kernel has no columns to select from."
             )
 
     def check_room(self, rows: int, room: float | None = None) -> None:
-        if isinstance(self.estimator, Estimator):
-            self.estimator.check_room(rows, room)
+        check_room_of(self.estimator, rows, room)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
@@ -63,7 +61,7 @@ class ModelSelector(Selector):
         """
 
         def learn(X: Matrix, target: Target, weights: Weights) -> None:
-            read = None if groups is None else read_vector(groups, X.shape[0], "groups")
+            read = read_groups(groups, X.shape[0])
             self._select(Fitter(self.estimator, X, target.y, weights, read, params), target)
 
         return self._learn(learn, X, y, sample_weight, partial(Target.of, self.estimator))

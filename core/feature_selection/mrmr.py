@@ -20,7 +20,7 @@ from core.feature_selection.scoring import Filter, ScoreFunction
 from core.feature_selection.univariate import Count
 from core.numerics.arrays import Floats, Indices, Mask, Matrix, to_dense
 from core.numerics.correlation import correlations
-from core.roles.transformers import Findings, ranks_from
+from core.roles.selectors import Findings, ranks_from
 
 
 @estimator

@@ -9,7 +9,13 @@ import scipy.sparse as sp
 
 from core.base.declaration import check_options
 from core.base.errors import InputError
-from core.base.inputs import Accepts, naming_bad_cells, read_matrix, require_in_domain
+from core.base.inputs import (
+    COUNTS,
+    SPARSE,
+    naming_bad_cells,
+    read_matrix,
+    require_in_domain,
+)
 from core.base.targets import Labels, Weights, read_labels, read_numbers, read_weights
 from core.numerics.anova import split_variation
 from core.numerics.arrays import Floats, Matrix
@@ -18,17 +24,15 @@ from core.numerics.counts import chi_squared, class_sums
 from core.numerics.finite import require_finite
 from core.numerics.threads import map_ranges
 
-ACCEPTS, COUNTS = Accepts(sparse=True), Accepts(sparse=True, least=0)
-
 
 def f_classif(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
     """The one-way analysis-of-variance F of each column, and its p-value.
 
     F is NaN for a constant column, and infinite for one that varies only between classes.
     """
-    X, names = read_matrix(X, ACCEPTS)
+    X, names = read_matrix(X, SPARSE)
     weights, (classes, codes) = _classes("f_classif", X, y, sample_weight)
-    with naming_bad_cells(X, ACCEPTS, names):
+    with naming_bad_cells(X, SPARSE, names):
         between, within = split_variation(X, codes, len(classes), weights)
     freedom = _freedom("f_classif", X.shape[0], weights, len(classes))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -40,7 +44,7 @@ def f_oneway(*groups: Any) -> tuple[Floats, Floats]:
     """`f_classif`, for the rows of each class given apart."""
     if len(groups) < 2:
         raise InputError("f_oneway compares groups, so it needs at least two.")
-    parts = [read_matrix(group, ACCEPTS._replace(vector=True))[0] for group in groups]
+    parts = [read_matrix(group, SPARSE._replace(vector=True))[0] for group in groups]
     if len({part.shape[1] for part in parts}) > 1:
         raise InputError("The groups of f_oneway must have the same number of columns.")
     sparse = not all(isinstance(part, np.ndarray) for part in parts)
@@ -104,9 +108,9 @@ def _correlate(
     X: Any, y: Any, sample_weight: Any, center: bool, force_finite: bool
 ) -> tuple[Floats, int, Floats | None]:
     """Each column's r, with the number of rows and the checked weights."""
-    X, names = read_matrix(X, ACCEPTS)
+    X, names = read_matrix(X, SPARSE)
     weights = read_weights(sample_weight, X.shape[0])
-    with naming_bad_cells(X, ACCEPTS, names):
+    with naming_bad_cells(X, SPARSE, names):
         r = correlations(X, read_numbers(y, X.shape[0]), weights, center)
     return np.nan_to_num(r) if force_finite else r, X.shape[0], weights
 

@@ -8,12 +8,10 @@ import numpy as np
 
 from core.base.declaration import check_options, estimator, fitted
 from core.base.errors import InputError
-from core.base.inputs import Accepts
+from core.base.inputs import COUNTS, SPARSE, Accepts
 from core.base.targets import Weights, weight_argument
 from core.feature_selection.information import mutual_info_classif, mutual_info_regression
 from core.feature_selection.scores import (
-    ACCEPTS,
-    COUNTS,
     chi2,
     f_classif,
     f_regression,
@@ -23,7 +21,7 @@ from core.numerics.arrays import Floats, Mask, Matrix
 from core.numerics.columns import take_cells
 from core.numerics.finite import require_finite
 from core.numerics.statistics import constant_columns
-from core.roles.transformers import Selector
+from core.roles.selectors import Selector
 
 OF_LABELS = (f_classif, chi2, mutual_info_classif)
 INFORMATION = (mutual_info_classif, mutual_info_regression)
@@ -59,7 +57,7 @@ class Filter(Selector):
 
     @property
     def accepts(self) -> Accepts:
-        return COUNTS if bare(self._function) is chi2 else ACCEPTS
+        return COUNTS if bare(self._function) is chi2 else SPARSE
 
     @property
     def target_roles(self) -> set[str]:

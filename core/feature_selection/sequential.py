@@ -6,10 +6,10 @@ import numpy as np
 from annotated_types import Ge
 
 from core.base import progress
-from core.base.declaration import Finite, Share, estimator, fitted
+from core.base.declaration import Finite, Jobs, Share, estimator, fitted
 from core.base.errors import InputError, ParameterError
-from core.base.nested import Fitter
-from core.base.pieces import Jobs, may_overlap, run_pieces
+from core.base.fitter import Fitter
+from core.base.pieces import may_overlap, run_pieces
 from core.feature_selection.model_based import ModelSelector
 from core.feature_selection.subsets import Fold
 from core.model_selection.folds import Folds, Target
@@ -18,7 +18,7 @@ from core.model_selection.validation import Validation, report_failures
 from core.numerics.arrays import Floats, Mask
 from core.numerics.statistics import constant_columns
 from core.numerics.stepwise import Step
-from core.roles.transformers import Findings, ranks_from
+from core.roles.selectors import Findings, ranks_from
 
 _NAME = "SequentialFeatureSelector"
 
@@ -65,6 +65,8 @@ class SequentialFeatureSelector(ModelSelector):
             )
 
     def findings(self) -> Findings:
+        if not self.history_:  # it was fitted elsewhere
+            return Findings(ranks=self.support_.astype(np.intp))
         table = {key: np.array([step[key] for step in self.history_]) for key in self.history_[0]}
         ranks = ranks_from(table["feature"], self.support_.size)
         if not self.support_[table["feature"][0]]:
@@ -102,6 +104,7 @@ class SequentialFeatureSelector(ModelSelector):
         slack = 1e-12 if smooth else 0.0
         history: list[dict[str, Any]] = []
         errors: list[Exception] = []
+        tried = 0
         for turn in range(steps):
             # A constant column is added last and dropped first, even if it would score best.
             free = kept != adding
@@ -111,6 +114,7 @@ class SequentialFeatureSelector(ModelSelector):
             )
             with progress.stage(turn / steps, (turn + 1) / steps):
                 scores = _scores(folds, step, overlap, errors)
+            tried += scores.size
             top = np.nanmax(means := scores.mean(axis=1))
             best = int(((means == top) | np.isclose(means, top, slack, 0)).argmax())
             if history and means[best] - history[-1]["score"] < least:
@@ -125,7 +129,6 @@ class SequentialFeatureSelector(ModelSelector):
                 }
             )
         if errors:
-            tried = sum(range(width, width - steps, -1)) * len(folds)
             report_failures(errors, tried, "their columns were passed over at that step")
         self.support_, self.history_, self.n_features_to_select_ = kept, history, int(kept.sum())
 

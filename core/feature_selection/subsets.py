@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from core.base.nested import Fitter
+from core.base.fitter import Fitter
 from core.base.rows import take_rows
 from core.metrics.regression import Errors
 from core.metrics.scorers import Scorer, Trial

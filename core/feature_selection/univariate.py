@@ -12,12 +12,12 @@ from annotated_types import Ge, Le
 from core.base.constraints import constraint
 from core.base.declaration import Fraction, NonNegative, estimator, fitted
 from core.base.errors import ParameterError
-from core.base.table import shown
 from core.base.targets import Weights
+from core.base.wording import shown
 from core.feature_selection.scores import f_classif, r_regression
 from core.feature_selection.scoring import INFORMATION, Filter, ScoreFunction, bare
 from core.numerics.arrays import Indices, Mask, Matrix
-from core.roles.transformers import Findings, ranks_from
+from core.roles.selectors import Findings, ranks_from
 
 Mode: TypeAlias = Literal["percentile", "k_best", "fpr", "fdr", "fwe"]
 Count: TypeAlias = Annotated[int, Ge(0)] | Literal["all"]

@@ -7,13 +7,11 @@ import numpy as np
 
 from core.base.declaration import NonNegative, estimator, fitted
 from core.base.errors import InputError
-from core.base.inputs import Accepts
+from core.base.inputs import GAPPY, Accepts
 from core.base.targets import Weights
 from core.numerics.arrays import Floats, Mask, Matrix
 from core.numerics.statistics import class_statistics
-from core.roles.transformers import Findings, Selector, ranks_from
-
-_ANY_ROWS = Accepts(sparse=True, missing=True)
+from core.roles.selectors import Findings, Selector, ranks_from
 
 
 @estimator
@@ -30,7 +28,7 @@ class VarianceThreshold(Selector):
 
     @property
     def accepts(self) -> Accepts:
-        return _ANY_ROWS
+        return GAPPY
 
     def findings(self) -> Findings:
         order = np.argsort(-self.variances_, kind="stable")

@@ -8,8 +8,8 @@ from core.base.declaration import derived, estimator, fitted
 from core.base.errors import InputError
 from core.base.forms import Like
 from core.base.inputs import Accepts
-from core.base.table import position
 from core.base.targets import Weights
+from core.base.wording import position
 from core.isotonic.functions import check_bounds, monotone_steps, rises
 from core.numerics.arrays import Array, Floats, Matrix
 from core.numerics.monotone import Interpolator, sorted_by

@@ -7,13 +7,12 @@ from annotated_types import Ge, Le
 
 from core.base.declaration import Positive, derived, estimator
 from core.base.errors import ParameterError
-from core.base.inputs import Accepts
+from core.base.inputs import COUNTS, Accepts
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Matrix
 from core.numerics.feature_maps import chi2_features
 from core.roles.transformers import Transformer
 
-_COUNTS = Accepts(sparse=True, least=0)
 _INTERVALS = {1: 0.8, 2: 0.5, 3: 0.4}
 
 
@@ -30,7 +29,7 @@ class AdditiveChi2Sampler(Transformer):
 
     @property
     def accepts(self) -> Accepts:
-        return _COUNTS
+        return COUNTS
 
     def check_params(self) -> None:
         super().check_params()

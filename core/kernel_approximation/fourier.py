@@ -9,7 +9,7 @@ from annotated_types import Ge, Le
 
 from core.base.declaration import Finite, NonNegative, derived, estimator, fitted
 from core.base.forms import Like
-from core.base.inputs import Accepts
+from core.base.inputs import SPARSE, Accepts
 from core.base.randomness import Seed, random_state
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Matrix
@@ -18,8 +18,6 @@ from core.pairwise.kernels import scaled_gamma
 from core.roles.transformers import Transformer
 
 Components: TypeAlias = Annotated[int, Ge(1), Le(1_000_000)]
-
-_ROWS = Accepts(sparse=True)
 
 
 @estimator
@@ -62,7 +60,7 @@ class RBFSampler(FourierSampler):
 
     @property
     def accepts(self) -> Accepts:
-        return _ROWS
+        return SPARSE
 
     def _frequencies(self, draw: Any, X: Matrix, weights: Weights) -> Floats:
         gamma = scaled_gamma(X, weights) if isinstance(self.gamma, str) else self.gamma

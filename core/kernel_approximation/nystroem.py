@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Ge
 
 from core.base import progress
-from core.base.declaration import LOCAL, Finite, NonNegative, derived, estimator, fitted
+from core.base.declaration import Finite, Jobs, NonNegative, derived, estimator, fitted
 from core.base.errors import ParameterError
 from core.base.forms import Like, Places
 from core.base.inputs import Accepts
@@ -37,7 +37,7 @@ class Nystroem(PairwiseModel, Transformer):
     """How many rows to draw as landmarks, and so how many features to make."""
     random_state: Seed = None
     """The seed of that draw."""
-    n_jobs: Annotated[int | None, LOCAL] = None
+    n_jobs: Jobs = None
     """Accepted for compatibility: every core is used."""
 
     components_: Matrix = fitted(Like("landmarks columns"))

@@ -7,15 +7,13 @@ from annotated_types import Ge, Le
 
 from core.base.declaration import NonNegative, derived, estimator, fitted
 from core.base.forms import Cells, Places, Sizes
-from core.base.inputs import Accepts
+from core.base.inputs import SPARSE, Accepts
 from core.base.randomness import Seed, random_state
 from core.base.targets import Weights
 from core.kernel_approximation.fourier import Components
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.feature_maps import tensor_sketch
 from core.roles.transformers import Transformer
-
-_ROWS = Accepts(sparse=True)
 
 
 @estimator
@@ -42,7 +40,7 @@ class PolynomialCountSketch(Transformer):
 
     @property
     def accepts(self) -> Accepts:
-        return _ROWS
+        return SPARSE
 
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         draw, shape = random_state(self.random_state), (self.degree, X.shape[1] + bool(self.coef0))

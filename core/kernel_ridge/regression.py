@@ -8,7 +8,6 @@ import numpy as np
 
 from core.base import progress
 from core.base.declaration import Finite, NonNegative, derived, estimator, fitted
-from core.base.errors import ParameterError
 from core.base.forms import Like, OneOf, Sizes
 from core.base.memory import require_square_fits
 from core.base.targets import Weights, weighted_rows
@@ -17,7 +16,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, rows_of, stored
 from core.numerics.finite import require_finite
 from core.numerics.products import Multiplier, dot
 from core.pairwise.model import Degree, PairwiseKernel, PairwiseModel, Product
-from core.roles.predictors import Regressor
+from core.roles.predictors import Regressor, given_alphas
 
 _MOST_FACTORINGS = 8  # one eigendecomposition serves any alpha, at about this many times the cost
 _MOST_DENSE_CELLS = 2**25
@@ -59,14 +58,11 @@ class KernelRidge(PairwiseModel, Regressor):
 
     def _fit(self, X: Matrix, y: Floats, weights: Weights) -> None:
         rows, own = weighted_rows(len(y), weights)
-        Y, alphas = y.reshape(len(y), -1)[rows], np.array(self.alpha, float).ravel()
-        if alphas.size not in (1, Y.shape[1]):
-            raise ParameterError(
-                f"KernelRidge: alpha has {alphas.size} values for {Y.shape[1]} target(s)."
-            )
+        Y = y.reshape(len(y), -1)[rows]
+        alphas = given_alphas(self, Y.shape[1])
         self._settle_kernel(X)
         with np.errstate(over="ignore", invalid="ignore"):
-            solution = self._solve(X, rows, Y, np.resize(alphas, Y.shape[1]), own)
+            solution = self._solve(X, rows, Y, alphas, own)
             self._dual, self._primal = np.zeros((len(y), Y.shape[1])), solution.primal
             self._dual[rows] = solution.dual
             self.dual_coef_ = self._dual.reshape(y.shape).astype(X.dtype, copy=False)

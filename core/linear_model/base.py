@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from annotated_types import Ge
 
 from core.base import progress
-from core.base.declaration import LOCAL, Positive, derived, estimator, fitted
+from core.base.declaration import Positive, Verbose, derived, estimator, fitted
 from core.base.estimator import Estimator
 from core.base.forms import Like, OneOf, Sizes
-from core.base.inputs import Accepts
+from core.base.inputs import SPARSE, Accepts
 from core.base.randomness import Seed
 from core.base.sklearn_protocol import warn_unconverged
 from core.base.targets import Labels, Weights, weighted_rows
@@ -19,7 +19,8 @@ from core.numerics.arrays import Floats, Indices, Matrix, to_dense
 from core.numerics.finite import require_finite
 from core.numerics.linear.design import Design
 from core.numerics.linear.losses import Loss
-from core.numerics.linear.squares import LinearSolution, Stop, minimise
+from core.numerics.linear.solutions import LinearSolution, Stop
+from core.numerics.linear.squares import minimise
 from core.numerics.posteriors import WINNER, LinearScores
 from core.numerics.products import Multiplier
 from core.numerics.threads import map_parts
@@ -29,8 +30,6 @@ from core.roles.predictors import (
     class_weights,
     require_two_classes,
 )
-
-_ROWS = Accepts(sparse=True)
 
 
 @estimator
@@ -45,7 +44,7 @@ class LinearModel(Estimator):
     """Whether to add a constant."""
     intercept_scaling: Positive = 1
     """The constant is penalised as the weight of a column of this value: higher frees it."""
-    verbose: Annotated[bool | int, LOCAL] = 0
+    verbose: Verbose = 0
     """Whether to print a summary of the fit."""
     random_state: Seed = None
     """Accepted for compatibility: the result depends on no random numbers."""
@@ -63,7 +62,7 @@ class LinearModel(Estimator):
 
     @property
     def accepts(self) -> Accepts:
-        return _ROWS
+        return SPARSE
 
     def _solve(
         self,
@@ -139,8 +138,7 @@ class LinearClassifier(LinearModel, Classifier):
     def _weigh_classes(
         self, y: Labels, weights: Weights
     ) -> tuple[Indices, Indices, Floats, Floats]:
-        """Set `classes_`. Returns the rows that count, their codes and weights, and
-        class factors."""
+        """Set `classes_`. Return the rows that count, their codes and weights, and factors."""
         factors = class_weights(self.class_weight, y, weights)
         present = np.flatnonzero(factors)
         require_two_classes(self, present.size)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge
 
-from core.base.declaration import LOCAL, Fraction, estimator
+from core.base.declaration import Fraction, Jobs, estimator
 from core.base.errors import ParameterError
 from core.base.targets import Labels, Weights
 from core.linear_model.base import LinearClassifier
@@ -31,7 +31,7 @@ class LogisticRegression(LinearClassifier, Probabilistic):
     solver: Literal["lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"] = "lbfgs"
     """One solver serves them all. With "liblinear" the intercept is penalised, as it is there."""
     max_iter: Annotated[int, Ge(0)] = 100
-    n_jobs: Annotated[int | None, LOCAL] = None
+    n_jobs: Jobs = None
     """Accepted for compatibility: every core is used."""
 
     def check_params(self) -> None:
@@ -52,7 +52,5 @@ class LogisticRegression(LinearClassifier, Probabilistic):
         # A shift of all intercepts changes no probability, so a penalty alone would fix it.
         intercepts = np.zeros(len(self.coef_)) + self.intercept_
         free = len(intercepts) > 1 and scaling == FREE
-        self.intercept_, self.n_iter_ = (
-            intercepts - free * intercepts.mean(),
-            np.array([self.n_iter_]),
-        )
+        self.intercept_ = intercepts - free * intercepts.mean()
+        self.n_iter_ = np.array([self.n_iter_])

@@ -10,8 +10,8 @@ from annotated_types import Ge
 
 from core.base import progress
 from core.base.declaration import Fraction, NonNegative, derived, estimator, fitted
-from core.base.errors import InputError, ParameterError
-from core.base.inputs import Accepts
+from core.base.errors import InputError
+from core.base.inputs import SPARSE, Accepts
 from core.base.memory import require_columns_fit
 from core.base.randomness import Seed
 from core.base.sklearn_protocol import warn_unconverged
@@ -22,14 +22,14 @@ from core.numerics.finite import require_finite
 from core.numerics.least_squares import Squares, non_negative, shrunken
 from core.numerics.linear.design import FREE, Design
 from core.numerics.linear.elastic import ElasticNetSolver, Penalty
-from core.numerics.linear.squares import Stop, minimise_errors
+from core.numerics.linear.solutions import Stop
+from core.numerics.linear.squares import minimise_errors
 from core.numerics.products import Multiplier
 from core.numerics.statistics import class_statistics
 from core.numerics.stepwise import RidgeLine
-from core.roles.predictors import Regressor
+from core.roles.predictors import Regressor, given_alphas
 from core.roles.summaries import Stepper, Summarised
 
-_ROWS = Accepts(sparse=True)
 _FEW_CELLS = 2**20  # up to which a sparse matrix is solved sooner as a dense one
 _FEW_COLUMNS = 100  # up to which the rows are worth reducing first
 
@@ -62,7 +62,7 @@ class LinearRegressor(Regressor):
 
     @property
     def accepts(self) -> Accepts:
-        return _ROWS
+        return SPARSE
 
     @property
     def takes_several_targets(self) -> bool:
@@ -113,8 +113,7 @@ class Ridge(LinearRegressor, Summarised):
     """Least squares, with a penalty on the squares of the weights."""
 
     alpha: NonNegative | Sequence[NonNegative] = field(default=1.0, kw_only=False)
-    """The strength of the penalty: one for all targets, or one for each. 0 is plain
-    least squares."""
+    """The strength of the penalty: for all targets, or for each. 0 is plain least squares."""
     max_iter: Annotated[int, Ge(1)] | None = None
     """The most steps on large sparse data; by default 5000. Other data is solved directly."""
     solver: Literal["auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs"] = "auto"
@@ -142,7 +141,7 @@ class Ridge(LinearRegressor, Summarised):
 
     def _adopt(self, statistics: _Problem, kind: Any) -> None:
         rows, targets, centre, level = statistics.squares
-        alphas, weights = self._alphas(level.size), np.empty((centre.size, level.size))
+        alphas, weights = given_alphas(self, level.size), np.empty((centre.size, level.size))
         solve = non_negative if self.positive else shrunken
         for alpha in set(alphas.tolist()):
             weights[:, alphas == alpha] = solve(rows, targets[:, alphas == alpha], alpha)
@@ -151,7 +150,7 @@ class Ridge(LinearRegressor, Summarised):
 
     def _stepper(self, statistics: _Problem) -> Stepper | None:
         plain = statistics.flat and not self.positive
-        return RidgeLine(statistics.squares, float(self._alphas(1)[0])) if plain else None
+        return RidgeLine(statistics.squares, float(given_alphas(self, 1)[0])) if plain else None
 
     def _iterate(self, X: Matrix, Y: Floats, weights: Floats, flat: bool) -> None:
         design, most = Design(X, FREE * bool(self.fit_intercept)), min(self.max_iter or 5000, 2**62)
@@ -161,18 +160,12 @@ class Ridge(LinearRegressor, Summarised):
         least = 1e-13 * weights.mean() * np.square(design.X.data, dtype=float).sum() / (X.nnz or 1)
         found = [
             minimise_errors(design, y, weights / max(alpha, least, 1e-200), stop)
-            for y, alpha in zip((Y - levels).T, self._alphas(levels.size), strict=True)
+            for y, alpha in zip((Y - levels).T, given_alphas(self, levels.size), strict=True)
         ]
         coefficients, constants, steps, converged = zip(*found, strict=True)
         self._set_rule(np.vstack(coefficients).T, levels + np.hstack(constants), flat, X.dtype)
         self.n_iter_, self.solver_ = np.array(steps), "sparse_cg"
         self._warn_unless(all(converged), most)
-
-    def _alphas(self, targets: int) -> Floats:
-        alphas = np.array(self.alpha, float).ravel()
-        if alphas.size not in (1, targets):
-            raise ParameterError(f"Ridge: alpha has {alphas.size} values for {targets} target(s).")
-        return alphas.repeat(targets // alphas.size)
 
 
 @estimator

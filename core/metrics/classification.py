@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from core.base.errors import InputError
-from core.base.table import listed
 from core.base.targets import Labels, Weights, factorise, read_labels, read_vector, read_weights
+from core.base.wording import listed
 from core.numerics.arrays import Array, Floats, Indices
 
 Average = Literal["binary", "micro", "macro", "weighted"]

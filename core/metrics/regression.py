@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.base.errors import InputError
-from core.base.table import position
 from core.base.targets import read_number_columns, read_numbers, read_weights
+from core.base.wording import position
 from core.numerics.arrays import Floats
 
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from core.base.errors import ParameterError
-from core.base.table import shown
 from core.base.targets import Labels, read_labels_among, read_weights
+from core.base.wording import shown
 from core.metrics import classification, ranking
 from core.metrics.regression import Errors, over_targets
 from core.numerics.arrays import Array, Floats

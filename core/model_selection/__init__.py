@@ -1,1 +1,1 @@
-"""Splitting rows into training and test parts."""
+"""Splitting rows into folds, scoring a model on them, and searching its parameters."""

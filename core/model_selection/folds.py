@@ -9,7 +9,6 @@ from core.base.constraints import Worded
 from core.base.errors import InputError, ParameterError
 from core.base.nested import is_ours, roles_of, target_roles_of
 from core.base.rows import count_rows, take_rows
-from core.base.table import shown
 from core.base.targets import (
     Labels,
     Weights,
@@ -19,6 +18,7 @@ from core.base.targets import (
     read_vector,
     weighted_rows,
 )
+from core.base.wording import shown
 from core.model_selection.splitters import (
     FoldCount,
     GroupKFold,
@@ -67,8 +67,7 @@ class Target(NamedTuple):
 
     @classmethod
     def of(cls, model: Any, y: Any, rows: int, weights: Weights) -> "Target":
-        """Check y once for all folds, if it is for one of our models or is a
-        classifier's labels."""
+        """Check y once for all folds, if it is for a model of ours or is a classifier's labels."""
         roles = target_roles_of(model)
         if "semi_supervised" in roles:
             classes, codes = read_partial_labels(y, rows, weights)
@@ -133,8 +132,7 @@ def default_splitter(stratified: bool, grouped: bool) -> type[Partition]:
 
 
 def require_class_in_each_fold(cv: Any, labels: Labels, weights: Weights) -> None:
-    """Refuse a class that is too small for stratified folds. A row with the code -1
-    has no class."""
+    """Refuse a class that is too small for stratified folds. The code -1 is no class."""
     folds = _count(cv)
     counted = labels.codes >= 0 if weights is None else (labels.codes >= 0) & (weights > 0)
     sizes = np.bincount(labels.codes[counted], minlength=len(labels.classes))

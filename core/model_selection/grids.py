@@ -6,8 +6,9 @@ from typing import Annotated, Any, TypeAlias
 
 from core.base.constraints import Worded
 from core.base.errors import ParameterError
-from core.base.estimator import Estimator, clone
-from core.base.table import listed, shown
+from core.base.estimator import clone
+from core.base.nested import check_params_of
+from core.base.wording import listed, shown
 
 _Axes: TypeAlias = Mapping[str, Sequence[Any]]
 Grid: TypeAlias = Annotated[
@@ -70,8 +71,7 @@ def first_valid(model: Any, axes: dict[str, Any]) -> Any:
     for values in itertools.product(*axes.values()):
         candidate = with_params(model, dict(zip(axes, values, strict=True)))
         try:
-            if isinstance(candidate, Estimator):
-                candidate.check_params()
+            check_params_of(candidate)
             return candidate
         except ParameterError as error:
             errors = errors or [error]

@@ -9,8 +9,8 @@ from core.base.constraints import Worded
 from core.base.errors import ParameterError
 from core.base.estimator import Estimator
 from core.base.nested import is_ours, roles_of
-from core.base.table import shown
 from core.base.targets import weight_argument
+from core.base.wording import shown
 from core.metrics.scorers import Scorer, ScorerName, Trial, get_scorer
 from core.numerics.arrays import Array
 

@@ -8,19 +8,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from core.base import progress
-from core.base.declaration import LOCAL, estimator, fitted
+from core.base.declaration import LOCAL, Jobs, Verbose, estimator, fitted
 from core.base.errors import InputError, ParameterError
-from core.base.estimator import Estimator
+from core.base.fitter import Fitter, checked_matrix
 from core.base.inputs import Accepts, read_matrix
-from core.base.nested import (
-    Fitter,
-    Wrapped,
-    accepts_of,
-    checked_matrix,
-    is_ours,
-)
-from core.base.pieces import Jobs
-from core.base.table import listed, shown
+from core.base.nested import Wrapped, accepts_of, check_room_of, is_ours
+from core.base.wording import listed, shown
 from core.metrics.scorers import Trial
 from core.model_selection.folds import Folds, training_rows
 from core.model_selection.grids import Grid, candidates_of, first_valid, frames_of, with_params
@@ -32,24 +25,21 @@ from core.roles.wrappers import Front, delegated
 
 @estimator
 class GridSearchCV(Front):
-    """Cross-validates every combination of some parameters' values, and fits the
-    best on all rows."""
+    """Cross-validates every combination of some parameters' values, and refits the best."""
 
     estimator: Wrapped = field(kw_only=False)
     """The model whose parameters are chosen."""
     param_grid: Grid = field(kw_only=False)
-    """The values to try for each parameter, such as `svm__C` in a pipeline; or a
-    list of such grids."""
+    """The values to try for each parameter, such as `svm__C` in a pipeline; or a list of grids."""
     scoring: Scorings = None
     """The score, or several; by default the model's own."""
     n_jobs: Jobs = None
     """Other than 1, it lets the fits of another library's model run on threads, as ours do."""
     refit: bool | str | Callable[..., int] = True
-    """Whether to fit the best on all rows. With several scores, the name of the one
-    that decides."""
+    """Whether to fit the best on all rows. With several scores, the one that decides."""
     cv: Folds = None
     """The folds. A number, by default 5, stratifies a classifier's and keeps any groups whole."""
-    verbose: Annotated[bool | int, LOCAL] = 0
+    verbose: Verbose = 0
     """Whether to print each candidate's score."""
     pre_dispatch: Annotated[int | str | None, LOCAL] = "2*n_jobs"
     """Accepted for compatibility."""
@@ -100,8 +90,7 @@ class GridSearchCV(Front):
         self._decider(names)
 
     def check_room(self, rows: int, room: float | None = None) -> None:
-        if isinstance(model := self.scored_model, Estimator):
-            model.check_room(rows if self.refit else training_rows(self.cv, rows), room)
+        check_room_of(self.scored_model, rows if self.refit else training_rows(self.cv, rows), room)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, **params: Any
@@ -131,10 +120,8 @@ class GridSearchCV(Front):
         with self._undone_on_failure(), progress.stage(share, 1):
             for name in [name for name in vars(self) if name.endswith("_")]:
                 delattr(self, name)
-            self.cv_results_, self.n_splits_ = (
-                self._tabulate(grid, outcomes),
-                len(validation.splits),
-            )
+            self.cv_results_ = self._tabulate(grid, outcomes)
+            self.n_splits_ = len(validation.splits)
             self._choose(list(outcomes[0][0].test))
             if self.refit:
                 started = time.perf_counter()
@@ -144,7 +131,7 @@ class GridSearchCV(Front):
                 matrix, names = read_matrix(X, accepts)
                 self._record_columns(matrix.shape[1], names)
             elif self.refit and hasattr(best, "n_features_in_"):
-                self._record_columns(best.n_features_in_, getattr(best, "feature_names_in_", None))
+                self._record_columns_of(best)
         return self
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -210,10 +197,8 @@ class GridSearchCV(Front):
 
         def summarise(name: str, values: Floats) -> None:
             with np.errstate(invalid="ignore"):
-                results[f"mean_{name}"], results[f"std_{name}"] = (
-                    values.mean(axis=1),
-                    values.std(axis=1),
-                )
+                results[f"mean_{name}"] = values.mean(axis=1)
+                results[f"std_{name}"] = values.std(axis=1)
 
         for name in ("fit_time", "score_time"):
             summarise(name, np.array([[getattr(o, name) for o in row] for row in outcomes]))

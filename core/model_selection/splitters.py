@@ -14,8 +14,8 @@ from core.base.errors import InputError, ParameterError
 from core.base.randomness import Seed, random_state
 from core.base.rows import count_rows
 from core.base.sklearn_protocol import group_request
-from core.base.table import shown
 from core.base.targets import Labels, factorise, members_of, read_labels, read_vector
+from core.base.wording import shown
 from core.numerics.arrays import Indices
 
 Split: TypeAlias = tuple[Indices, Indices]

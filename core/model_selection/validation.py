@@ -10,14 +10,14 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from core.base.constraints import OR_NAN
-from core.base.declaration import LOCAL, check_options
+from core.base.declaration import LOCAL, Jobs, Verbose, check_options
 from core.base.errors import CoreError, FitFailedWarning, InputError, NoWeightsError, ParameterError
-from core.base.estimator import Estimator
-from core.base.nested import Fitter, checked_matrix, is_ours
-from core.base.pieces import Jobs, may_overlap, run_pieces
+from core.base.fitter import Fitter, checked_matrix
+from core.base.nested import check_params_of, is_ours
+from core.base.pieces import may_overlap, run_pieces
 from core.base.rows import count_rows, take_rows
 from core.base.sklearn_protocol import recognisable
-from core.base.targets import read_vector, read_weights
+from core.base.targets import read_groups, read_weights
 from core.metrics.scorers import Trial
 from core.model_selection.folds import Folds, Target, splits_of
 from core.model_selection.scoring import Scorings, scorers_of, scores_of
@@ -54,12 +54,11 @@ class Validation(NamedTuple):
     def of(cls, fitter: Fitter, cv: Any, scoring: Any) -> "Validation":
         """Check everything but X, so that what cannot work is refused before any fit."""
         model, X, y, weights, groups, params = fitter
-        if isinstance(model, Estimator):
-            model.check_params()
+        check_params_of(model)
         rows, params = count_rows(X), dict(params)
         weights = read_weights(params.pop("sample_weight", weights), rows)
         groups = params.pop("groups", groups)
-        groups = None if groups is None else read_vector(groups, rows, "groups")
+        groups = read_groups(groups, rows)
         target = Target.of(model, y, rows, weights)
         scorers = scorers_of(scoring, model, target.classes)
         splits = splits_of(cv, X, target.strata, weights, groups, target.classes is not None)
@@ -179,8 +178,7 @@ def report_failures(errors: Sequence[Exception], fits: int, consequence: str) ->
 
 
 def score_table(outcomes: Sequence[Sequence[Outcome]], part: str) -> dict[str, Floats]:
-    """Each of the "test" or the "train" scores, with a row for each model and a
-    column for each fold."""
+    """Each "test" or "train" score, with a row for each model and a column for each fold."""
     return {
         f"{part}_{name}": np.array([[getattr(o, part)[name] for o in row] for row in outcomes])
         for name in getattr(outcomes[0][0], part)
@@ -196,7 +194,7 @@ def cross_validate(
     scoring: Scorings = None,
     cv: Folds = None,
     n_jobs: Jobs = None,
-    verbose: Annotated[bool | int, LOCAL] = 0,
+    verbose: Verbose = 0,
     params: Mapping[str, Any] | None = None,
     pre_dispatch: Annotated[int | str | None, LOCAL] = "2*n_jobs",
     return_train_score: bool = False,

@@ -11,8 +11,8 @@ from core.base.errors import InputError, ParameterError
 from core.base.forms import Places, Sizes
 from core.base.inputs import Accepts
 from core.base.notices import notify
-from core.base.table import listed
 from core.base.targets import Labels, Weights
+from core.base.wording import listed
 from core.naive_bayes.discrete import DiscreteNB, apart_from_zeros, log_shares
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.counts import CategoryScores, category_counts, largest_codes
@@ -73,8 +73,8 @@ class CategoricalNB(DiscreteNB):
         if sizes.sum() * classes > _MOST_COUNTS:
             raise InputError(
                 f"Column {sizes.argmax()} (counting from 0) has codes up to "
-                f"{sizes.max() - 1:.12g}, "
-                f"which takes more than {_MOST_COUNTS:,} counts. Number its categories 0, 1, 2 …"
+                f"{sizes.max() - 1:.12g}, which takes more than {_MOST_COUNTS:,} counts. "
+                "Number its categories 0, 1, 2 …"
             )
         return np.asarray(sizes, np.intp)
 

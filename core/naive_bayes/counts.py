@@ -6,14 +6,12 @@ import numpy as np
 
 from core.base.declaration import Finite, derived, estimator, fitted
 from core.base.errors import InputError
-from core.base.inputs import Accepts, describe_cell
+from core.base.inputs import COUNTS, SPARSE, Accepts, describe_cell
 from core.base.targets import Labels, Weights
 from core.naive_bayes.discrete import DiscreteNB, apart_from_zeros, log_shares
 from core.numerics.arrays import Array, Floats, Matrix, stored_values
 from core.numerics.counts import CountScores, class_sums, to_flags
 from core.numerics.posteriors import LinearScores, Scores
-
-_COUNTS, _ROWS = Accepts(sparse=True, least=0), Accepts(sparse=True)
 
 
 @estimator
@@ -29,7 +27,7 @@ class SummingNB(DiscreteNB):
 
     @property
     def accepts(self) -> Accepts:
-        return _COUNTS
+        return COUNTS
 
     def _add(self, sums: Floats, resume: bool) -> Floats:
         self.feature_count_ = sums + self.feature_count_ if resume else sums
@@ -38,8 +36,7 @@ class SummingNB(DiscreteNB):
 
 @estimator
 class MultinomialNB(SummingNB):
-    """Takes a row to count draws from its class's own distribution over the
-    columns, as words do."""
+    """Takes a row to count draws from its class's distribution over the columns, as words do."""
 
     def _count(self, X: Matrix, y: Labels, weights: Weights, resume: bool, alpha: Floats) -> None:
         counts = self._add(class_sums(X, y.codes, len(y.classes), weights), resume) + alpha
@@ -98,7 +95,7 @@ class BernoulliNB(SummingNB):
 
     @property
     def accepts(self) -> Accepts:
-        return _ROWS
+        return SPARSE
 
     @property
     def _threshold(self) -> float:

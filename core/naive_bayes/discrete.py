@@ -63,8 +63,7 @@ class DiscreteNB(NaiveBayes):
 
 
 def log_shares(counts: Floats, totals: Floats, choices: Floats | int) -> Floats:
-    """The logarithm of each count's share of its total; of a total of 0, an equal
-    one of `choices`."""
+    """The log of each count's share of its total; of a total of 0, an equal one of `choices`."""
     require_finite(totals)
     logs: Floats = np.log(counts)
     logs -= np.log(totals)

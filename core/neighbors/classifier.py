@@ -9,10 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 from annotated_types import Ge
 
-from core.base.declaration import LOCAL, derived, estimator, fitted
+from core.base.declaration import Jobs, derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
 from core.base.forms import Like, OneOf, Places
-from core.base.inputs import Accepts
+from core.base.inputs import DENSE, SPARSE, Accepts
 from core.base.targets import Labels, Weights, weighted_rows
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.nearest import ANGLE, Nearest, capped_weights, weighted_votes
@@ -27,7 +27,6 @@ _POWERS = {
     "chebyshev": math.inf,
     "cosine": ANGLE,
 }
-_ROWS, _DENSE = Accepts(sparse=True), Accepts()
 _BLOCK_CELLS = 2**22
 
 
@@ -49,7 +48,7 @@ class KNeighborsClassifier(Classifier):
         "minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "chebyshev", "cosine"
     ] = "minkowski"
     """The distance."""
-    n_jobs: Annotated[int | None, LOCAL] = None
+    n_jobs: Jobs = None
     """Accepted for compatibility: every core is used."""
 
     n_samples_fit_: int = fitted()
@@ -70,9 +69,9 @@ class KNeighborsClassifier(Classifier):
     @property
     def accepts(self) -> Accepts:
         return (
-            _ROWS
+            SPARSE
             if self.metric != "chebyshev" and (self.metric != "minkowski" or self.p in (1, 2))
-            else _DENSE
+            else DENSE
         )
 
     def predict_proba(self, X: Any) -> Array:
@@ -92,10 +91,8 @@ class KNeighborsClassifier(Classifier):
         Without X, those of the training rows that have weight, none of which is its own.
         """
         self._require_fitted()
-        count, (basis, rows, *_) = (
-            self.n_neighbors if n_neighbors is None else n_neighbors,
-            self._training,
-        )
+        count = self.n_neighbors if n_neighbors is None else n_neighbors
+        basis, rows, *_ = self._training
         KNeighborsClassifier(count).check_params()
         self._require_rows(count + (X is None), rows.size)
         if X is None:
@@ -113,8 +110,7 @@ class KNeighborsClassifier(Classifier):
         n_neighbors: int | None = None,
         mode: Literal["connectivity", "distance"] = "connectivity",
     ) -> Any:
-        """The same as a sparse matrix with a column for each training row: of ones,
-        or distances."""
+        """The same as a sparse matrix of ones, or distances, with a column a training row."""
         if mode not in ("connectivity", "distance"):
             raise ParameterError(f"mode must be 'connectivity' or 'distance'; got {mode!r}.")
         distances, places = self.kneighbors(X, n_neighbors)

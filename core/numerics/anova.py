@@ -68,8 +68,6 @@ def _split(sums: Floats, totals: Floats, out: Floats) -> None:
         mean /= whole
         for c in range(totals.size if sums[j, 0] else 0):
             own = sums[j, c + 1] / totals[c]
-            between, explained = (
-                between + totals[c] * (own - mean) ** 2,
-                explained + own * sums[j, c + 1],
-            )
+            between = between + totals[c] * (own - mean) ** 2
+            explained = explained + own * sums[j, c + 1]
         out[0, j], out[1, j], out[2, j] = between, sums[j, 0] - explained, sums[j, 0]

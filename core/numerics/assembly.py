@@ -12,8 +12,7 @@ from core.numerics.jit import compiled
 def side_by_side(
     numbers: Array, codes: Array, sizes: Indices, blocks: Sequence[Sparse], sparse: bool
 ) -> Matrix:
-    """Column `k` of the codes becomes `sizes[k]` columns; a code of that size marks
-    none of them."""
+    """Column `k` of the codes becomes `sizes[k]` columns; a code of that size marks none."""
     if not sparse and not sizes.size and not blocks:
         return numbers
     rows, width = len(numbers), numbers.shape[1] + int(sizes.sum())

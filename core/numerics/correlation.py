@@ -43,10 +43,8 @@ def correlations(X: Matrix, y: Floats, weights: Floats | None, center: bool = Tr
         for columns in np.array_split(unsure, 1 + unsure.size * y.size // 2**22):
             cells = to_dense(X[:, columns])[rows]
             moments = class_statistics(cells, weights=own[rows])
-            squares[columns], products[columns] = (
-                moments.squares[0],
-                pulls[rows] @ (cells - moments.mean),
-            )
+            squares[columns] = moments.squares[0]
+            products[columns] = pulls[rows] @ (cells - moments.mean)
     scale = np.sqrt(squares) * np.sqrt(pulls @ y)
     require_finite(scale)
     return np.asarray(np.clip(products / np.where(scale > 0, scale, np.nan), -1, 1))

@@ -72,8 +72,7 @@ def category_counts(
 
 
 class CountScores(LinearScores):
-    """Linear scores whose second half of columns counts logarithms of 0, as
-    `rule_out` takes them."""
+    """Linear scores whose second half of columns counts logarithms of 0, for `rule_out`."""
 
     def __init__(
         self, weights: Floats, levels: Floats, prepare: Callable[[Matrix], Matrix] | None = None

@@ -58,10 +58,8 @@ def pour(mass: float, order: Indices, variables: Variables) -> None:
     """Fill variables to their bounds in this order, until each group's sum has the size `mass`."""
     first = second = mass
     for i in order:
-        left, room = (
-            first if i < variables.split else second,
-            variables.upper[i] - variables.lower[i],
-        )
+        left = first if i < variables.split else second
+        room = variables.upper[i] - variables.lower[i]
         # What rounding leaves over, or short, must not make a variable look free.
         size = 0.0 if left <= 1e-13 * mass else room if left >= room - 1e-13 * mass else left
         if i < variables.split:

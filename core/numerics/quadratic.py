@@ -63,11 +63,9 @@ def _score(
     logs: Floats,
 ) -> None:
     """Of an `upper` triangular matrix, the zeros are skipped."""
-    tile, squares, depth = (
-        scratch(panels, TILE_HEIGHT, DOUBLES),
-        scratch(panels, _BAND, DOUBLES),
-        mean.size,
-    )
+    tile = scratch(panels, TILE_HEIGHT, DOUBLES)
+    squares = scratch(panels, _BAND, DOUBLES)
+    depth = mean.size
     for first in range(0, len(X), _BAND):
         count = min(_BAND, len(X) - first)
         for r in range(count):

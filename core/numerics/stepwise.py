@@ -17,8 +17,7 @@ _SOUND = 1e-5  # the share of a column's variance that the others must leave, or
 
 
 class Step(NamedTuple):
-    """Each of the candidates is added to the chosen columns, or removed from them.
-    Both are sorted."""
+    """Each candidate is added to the chosen columns, or removed from them. Both are sorted."""
 
     chosen: Indices
     candidates: Indices

@@ -11,8 +11,7 @@ _ASCII = np.array([chr(point).isalnum() or chr(point) == "_" for point in range(
 
 
 def find_words(documents: Sequence[str]) -> tuple[list[str], Array, Indices]:
-    """The distinct words; the place among them of each word in turn; and how many
-    each document has."""
+    """The distinct words; the place among them of each word in turn; and each document's count."""
     text = " ".join(documents) + " "
     points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
     in_word = np.zeros(max(int(points.max()) + 1, _ASCII.size), bool)

@@ -11,8 +11,8 @@ from core.base.declaration import Finite, NonNegative, estimator, fitted, parame
 from core.base.errors import ParameterError
 from core.base.estimator import Estimator
 from core.base.forms import Sizes
-from core.base.inputs import Accepts
-from core.base.table import shown
+from core.base.inputs import SPARSE, Accepts
+from core.base.wording import shown
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.devices import host_rows
 from core.numerics.kernels.matrix import KernelProduct
@@ -40,11 +40,8 @@ Product: TypeAlias = Callable[..., Array]
 """Takes rows and the type of float to answer in, as `KernelProduct` does."""
 
 _SETTINGS = ("gamma", "coef0", "degree")
-_ROWS, _COUNTS, _KERNEL_VALUES = (
-    Accepts(sparse=True),
-    Accepts(least=0),
-    Accepts(True, pairwise=True),
-)
+_COUNTS = Accepts(least=0)
+_KERNEL_VALUES = Accepts(True, pairwise=True)
 
 
 @estimator
@@ -57,13 +54,13 @@ class PairwiseModel(Estimator):
     """A kernel function's keywords; for a named kernel, values for gamma, coef0 and degree."""
 
     _kernel: Any = fitted((str, NonNegative, Finite, Degree))
-    """The kernel as it was in `fit`: its name or function, gamma, coef0 and degree."""
+    """As in `fit`: its name, gamma, coef0 and degree; or a function and its keywords."""
 
     @property
     def accepts(self) -> Accepts:
         if self.kernel == "precomputed":
             return _KERNEL_VALUES
-        return _COUNTS if self.kernel in ("chi2", "additive_chi2") else _ROWS
+        return _COUNTS if self.kernel in ("chi2", "additive_chi2") else SPARSE
 
     def check_params(self) -> None:
         super().check_params()

@@ -13,8 +13,9 @@ from core.base.errors import InputError, ParameterError
 from core.base.forms import Cells, Each, Sizes
 from core.base.inputs import Accepts
 from core.base.notices import notify
-from core.base.table import Column, Table, columns_of, listed, position, shown
+from core.base.table import Column, Table, columns_of
 from core.base.targets import Weights
+from core.base.wording import listed, position, shown
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.columns import place_codes
 from core.preprocessing.categories import GAP, UNSEEN, Levels, has_gap, tally, with_gap
@@ -60,10 +61,8 @@ class Encoder(Transformer):
         return [own[rare] if rare.any() else None for own, rare in pairs]
 
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
-        columns, given = (
-            columns_of(X),
-            None if isinstance(self.categories, str) else self.categories,
-        )
+        columns = columns_of(X)
+        given = None if isinstance(self.categories, str) else self.categories
         if given is not None and len(given) != len(columns):
             raise ParameterError(
                 f"{type(self).__name__}: categories has {len(given)} lists for {len(columns)} "

@@ -11,19 +11,15 @@ from core.base.constraints import OR_NAN
 from core.base.declaration import LOCAL, estimator, fitted
 from core.base.errors import InputError, NoWeightsError, ParameterError
 from core.base.forms import Cells, Places
-from core.base.inputs import Accepts, check_values
-from core.base.table import Column, Table, columns_of, listed, shown
+from core.base.inputs import ANYTHING, GAPPY, Accepts, check_values
+from core.base.table import Column, Table, columns_of
 from core.base.targets import Weights
+from core.base.wording import listed, shown
 from core.numerics.arrays import Array, Floats, Indices, Matrix, stored_values
 from core.numerics.columns import SortedColumns
 from core.numerics.statistics import class_statistics
 from core.preprocessing.categories import GAP, Levels, as_cells, tally
 from core.roles.transformers import Transformer
-
-_ANYTHING, _NUMBERS = (
-    Accepts(sparse=True, missing=True, table=True),
-    Accepts(sparse=True, missing=True),
-)
 
 
 @estimator
@@ -41,8 +37,7 @@ class SimpleImputer(Transformer):
     add_indicator: bool = False
     """Whether each column that had gaps in `fit` gets another that marks them."""
     keep_empty_features: bool = False
-    """Whether a column with no value is filled, with 0 or the constant, instead of
-    being dropped."""
+    """Whether a column with no value is filled, with 0 or the constant, or is dropped."""
 
     statistics_: Array = fitted(Cells("columns"))
     """The value for each column; NaN for one that is dropped."""
@@ -52,7 +47,7 @@ class SimpleImputer(Transformer):
 
     @property
     def accepts(self) -> Accepts:
-        return _ANYTHING
+        return ANYTHING
 
     @property
     def _kept(self) -> Indices:
@@ -78,7 +73,7 @@ class SimpleImputer(Transformer):
             if isinstance(X, Table)
             else X.astype(np.result_type(X.dtype, np.float32) if X.dtype.kind == "f" else float)
         )
-        check_values(X, _NUMBERS, names)
+        check_values(X, GAPPY, names)
         if marked and not isinstance(gap, str):
             if sp.issparse(X) and not gap:
                 raise ParameterError("SimpleImputer: sparse X cannot have missing_values=0.")

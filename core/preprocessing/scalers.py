@@ -9,7 +9,7 @@ import numpy as np
 from core.base.declaration import LOCAL, derived, estimator, fitted
 from core.base.errors import ParameterError
 from core.base.forms import OneOf
-from core.base.inputs import Accepts
+from core.base.inputs import GAPPY, Accepts
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Matrix
 from core.numerics.finite import require_finite
@@ -17,7 +17,7 @@ from core.numerics.rescaling import Rescaling
 from core.numerics.statistics import ClassStatistics, class_statistics, column_range, is_rounding
 from core.roles.transformers import Transformer
 
-_DENSE, _DENSE_OR_SPARSE = Accepts(missing=True), Accepts(sparse=True, missing=True)
+_DENSE = Accepts(missing=True)
 
 
 @estimator
@@ -78,7 +78,7 @@ class StandardScaler(Scaler):
 
     @property
     def accepts(self) -> Accepts:
-        return _DENSE if self.with_mean else _DENSE_OR_SPARSE
+        return _DENSE if self.with_mean else GAPPY
 
     def _fit(self, X: Matrix, y: Any, weights: Weights, resume: bool = False) -> None:
         moments = class_statistics(X, weights=weights, allow_nan=True)

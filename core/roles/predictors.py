@@ -9,8 +9,8 @@ from core.base.declaration import NonNegative, estimator, fitted
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
 from core.base.forms import Cells
-from core.base.table import listed
 from core.base.targets import Labels, Weights, read_labels, read_number_columns, read_numbers
+from core.base.wording import listed
 from core.metrics.classification import accuracy
 from core.metrics.regression import Errors, over_targets
 from core.numerics.arrays import Array, Floats, Indices, Matrix
@@ -125,3 +125,13 @@ def class_weights(setting: ClassWeight, y: Labels, weights: Weights) -> Floats:
             f"class_weight names {listed(stray)}, but the classes are {listed(labels)}."
         )
     return np.array([setting.get(label, 1.0) for label in labels], np.float64)
+
+
+def given_alphas(model: Any, targets: int) -> Floats:
+    """A model's `alpha` for each target."""
+    alphas = np.array(model.alpha, float).ravel()
+    if alphas.size not in (1, targets):
+        raise ParameterError(
+            f"{type(model).__name__}: alpha has {alphas.size} values for {targets} target(s)."
+        )
+    return alphas.repeat(targets // alphas.size)

@@ -1,17 +1,11 @@
-"""Classifiers whose answers all follow from a log score for each class, and those
-that learn online."""
+"""Classifiers whose answers all follow from a log score for each class."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from core.base.declaration import derived, estimator
-from core.base.errors import InputError
-from core.base.table import listed
-from core.base.targets import Labels, Weights, read_labels, read_labels_among
 from core.numerics.arrays import Array, Indices, Matrix
-from core.numerics.devices import to_host
-from core.numerics.posteriors import LOG_POSTERIOR, POSTERIOR, WINNER
+from core.numerics.posteriors import JOINT, LOG_POSTERIOR, POSTERIOR, WINNER
 from core.roles.predictors import Classifier
 
 
@@ -39,22 +33,9 @@ class Probabilistic(Classifier):
 
 
 @estimator
-class OnlineClassifier(Classifier):
-    """A subclass writes `_absorb`, which replaces what it keeps and never changes it in place."""
+class Generative(Probabilistic):
+    """One whose scores are those of a model of the rows themselves."""
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add a batch of rows; the result is that of one fit. The first call names all classes."""
-        resume = self.__sklearn_is_fitted__()
-        if classes is None and not resume:
-            raise InputError("The first call to partial_fit must be given all the classes.")
-        known = to_host(self.classes_) if classes is None else read_labels(classes, None).classes
-        if resume and known.tolist() != (own := to_host(self.classes_).tolist()):
-            raise InputError(f"classes must stay {listed(own)}; got {listed(known)}.")
-        learn = partial(self._absorb, resume=resume)
-        return self._learn(learn, X, y, sample_weight, partial(read_labels_among, known), resume)
-
-    def _absorb(self, X: Matrix, y: Labels, weights: Weights, resume: bool) -> None:
-        raise NotImplementedError
-
-    def _fit(self, X: Matrix, y: Labels, weights: Weights) -> None:
-        self._absorb(X, y, weights, resume=False)
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """The log probability, or density, of the row and each class together."""
+        return self._apply(lambda X: self._answer(X, JOINT), X)

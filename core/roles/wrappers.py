@@ -8,10 +8,11 @@ import numpy as np
 
 from core.base.declaration import derived, estimator
 from core.base.estimator import Estimator
+from core.base.fitter import checked_matrix
 from core.base.inputs import Accepts, read_matrix
 from core.base.nested import (
     accepts_of,
-    checked_matrix,
+    check_params_of,
     is_frozen,
     is_ours,
     roles_of,
@@ -24,8 +25,7 @@ T = TypeVar("T")
 
 
 def delegated(name: str) -> Any:
-    """A method that an estimator has exactly when its `_delegate` does. `_pass_on`
-    makes the call."""
+    """A method that an estimator has just when its `_delegate` does. `_pass_on` makes the call."""
 
     def bind(self: Any) -> Any:
         getattr(self._delegate, name)
@@ -91,8 +91,7 @@ class Wrapper(Estimator):
 
     def check_params(self) -> None:
         super().check_params()
-        if isinstance(self._base, Estimator):
-            self._base.check_params()
+        check_params_of(self._base)
 
     @property
     def _base(self) -> Any:
@@ -115,7 +114,7 @@ class Wrapper(Estimator):
         elif self.accepts.pairwise and not is_frozen(model):
             self._record_columns(count_rows(X), None)
         elif hasattr(model, "n_features_in_"):
-            self._record_columns(model.n_features_in_, getattr(model, "feature_names_in_", None))
+            self._record_columns_of(model)
         self._derive()
 
     def _ask(self, method: Callable[[Any], T], X: Any) -> T:

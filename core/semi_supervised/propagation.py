@@ -9,22 +9,22 @@ import numpy as np
 from annotated_types import Ge, Gt, Lt
 
 from core.base import progress
-from core.base.declaration import LOCAL, NonNegative, derived, estimator, fitted
+from core.base.declaration import Jobs, NonNegative, derived, estimator, fitted
 from core.base.errors import InputError
 from core.base.forms import Count, Like, Places, Sizes
-from core.base.inputs import Accepts
+from core.base.inputs import SPARSE, Accepts
 from core.base.memory import require_square_fits
 from core.base.sklearn_protocol import warn_unconverged
 from core.base.targets import Labels, Weights, weighted_rows
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.finite import require_finite
 from core.numerics.graphs import dense, sparse
-from core.numerics.graphs.dense import FixedPoint, Seeds
+from core.numerics.graphs.seeds import FixedPoint, Seeds
 from core.numerics.products import Multiplier
 from core.roles.semi_supervised import SemiSupervised
 from core.semi_supervised.graphs import Graph
 
-_ROWS, _EDGES = Accepts(sparse=True), Accepts(sparse=True, pairwise=True, least=0)
+_EDGES = Accepts(sparse=True, pairwise=True, least=0)
 
 
 @estimator
@@ -44,7 +44,7 @@ class GraphClassifier(SemiSupervised):
     """The most steps of an iteration. Where it can, elimination then finds the exact solution."""
     tol: NonNegative = 1e-3
     """The most by which an iteration's probabilities may miss the fixed point."""
-    n_jobs: Annotated[int | None, LOCAL] = None
+    n_jobs: Jobs = None
     """Accepted for compatibility: every core is used."""
 
     X_: Matrix = fitted(Like("* *"))
@@ -67,7 +67,7 @@ class GraphClassifier(SemiSupervised):
 
     @property
     def accepts(self) -> Accepts:
-        return _EDGES if self.kernel == "precomputed" else _ROWS
+        return _EDGES if self.kernel == "precomputed" else SPARSE
 
     def check_room(self, rows: int, room: float | None = None) -> None:
         advice = "Use kernel='knn', whose graph grows only as the rows do."
@@ -105,9 +105,8 @@ class GraphClassifier(SemiSupervised):
         if cut_off := np.count_nonzero(~masses.any(axis=1)):
             warnings.warn(
                 f"No path leads from {cut_off} row(s) to a label, so they get the classes' shares "
-                "of "
-                "the labels. A graph with more edges, as from a higher n_neighbors, would reach "
-                "them.",
+                "of the labels. A graph with more edges, as from a higher n_neighbors, would "
+                "reach them.",
                 stacklevel=4,
             )
         found = np.zeros((X.shape[0], classes))
@@ -156,8 +155,7 @@ class LabelPropagation(GraphClassifier):
 
 @estimator
 class LabelSpreading(GraphClassifier):
-    """Lets labels fade as they spread, and lets neighbours outweigh one, which
-    suits noisy labels."""
+    """Lets labels fade as they spread, and neighbours outweigh one, which suits noisy labels."""
 
     alpha: Annotated[float, Gt(0), Lt(1)] = 0.2
     """How much a row takes from its neighbours, as against its own label."""

@@ -9,12 +9,14 @@ import numpy as np
 from annotated_types import Ge, Lt
 
 from core.base import progress
-from core.base.declaration import LOCAL, estimator, fitted
+from core.base.declaration import Verbose, estimator, fitted
 from core.base.errors import ParameterError
-from core.base.nested import Fitter, Inner, against, target_roles_of
+from core.base.fitter import Fitter, against
+from core.base.nested import Inner, target_roles_of
 from core.base.rows import count_rows, take_rows
-from core.base.table import Column, shown
-from core.base.targets import Labels, read_vector, read_weights
+from core.base.table import Column
+from core.base.targets import Labels, read_groups, read_weights
+from core.base.wording import shown
 from core.numerics.arrays import Array, Floats, Indices
 from core.roles.semi_supervised import SemiSupervised, read_partial_labels
 from core.roles.wrappers import Wrapper, delegated
@@ -34,7 +36,7 @@ class SelfTrainingClassifier(Wrapper, SemiSupervised):
     """How many rows to add in a round."""
     max_iter: Annotated[int, Ge(0)] | None = field(default=10, kw_only=False)
     """The most rounds, or None for no limit."""
-    verbose: Annotated[bool | int, LOCAL] = field(default=False, kw_only=False)
+    verbose: Verbose = field(default=False, kw_only=False)
     """Whether to print each round."""
 
     estimator_: Any = fitted()
@@ -70,7 +72,7 @@ class SelfTrainingClassifier(Wrapper, SemiSupervised):
         X = self._training_rows(X)
         weights = read_weights(sample_weight, rows := count_rows(X))
         classes, codes = labels = read_partial_labels(y, rows, weights)
-        groups = None if groups is None else read_vector(groups, rows, "groups")
+        groups = read_groups(groups, rows)
         rounds = np.where(codes >= 0, 0, -1)
         usable = np.ones(rows) if weights is None else weights
         if not usable[codes < 0].any():
@@ -105,16 +107,12 @@ class SelfTrainingClassifier(Wrapper, SemiSupervised):
                 print(f"Round {done + 1} labelled {chosen.size} row(s).")
 
         with self._undone_on_failure():
-            self.estimator_, self.classes_, self._columns = (
-                model,
-                np.asarray(model.classes_),
-                columns,
-            )
-            self.labeled_iter_, self.n_iter_, self.termination_condition_ = (
-                rounds,
-                done,
-                str(ending),
-            )
+            self.estimator_ = model
+            self.classes_ = np.asarray(model.classes_)
+            self._columns = columns
+            self.labeled_iter_ = rounds
+            self.n_iter_ = done
+            self.termination_condition_ = str(ending)
             self.transduction_ = _spelled(labels, None if isinstance(y, Column) else -1)
             self._adopt_columns(X, model)
         return self

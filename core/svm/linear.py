@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from core.base.declaration import NonNegative, estimator
 from core.base.errors import InputError, ParameterError
-from core.base.inputs import Accepts, check_values, read_matrix
+from core.base.inputs import SPARSE, check_values, read_matrix
 from core.base.targets import Labels, Weights, read_labels, weighted_rows
 from core.linear_model.base import LinearClassifier, LinearModel
 from core.numerics.arrays import Array, Floats, Matrix, to_dense
@@ -122,7 +122,7 @@ def l1_min_c(
     if loss not in ("squared_hinge", "log"):
         raise ParameterError(f"l1_min_c: loss must be 'squared_hinge' or 'log'; got {loss!r}.")
     LinearSVC(fit_intercept=fit_intercept, intercept_scaling=intercept_scaling).check_params()
-    rows_taken = Accepts(sparse=True)
+    rows_taken = SPARSE
     matrix, names = read_matrix(X, rows_taken)
     check_values(matrix, rows_taken, names)
     codes = read_labels(y, matrix.shape[0]).codes

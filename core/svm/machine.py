@@ -7,10 +7,18 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from annotated_types import Ge, Le
 
-from core.base.declaration import LOCAL, Finite, NonNegative, Positive, derived, estimator, fitted
+from core.base.declaration import (
+    Finite,
+    NonNegative,
+    Positive,
+    Verbose,
+    derived,
+    estimator,
+    fitted,
+)
 from core.base.estimator import Estimator
 from core.base.forms import Like, Places, Sizes
-from core.base.inputs import Accepts
+from core.base.inputs import SPARSE, Accepts
 from core.base.memory import require_square_fits
 from core.base.sklearn_protocol import warn_unconverged
 from core.base.targets import Weights
@@ -22,7 +30,7 @@ from core.numerics.kernels.square import deep_square, is_deep
 from core.pairwise.kernels import call_kernel, check_kernel_matrix, compiled_kernel, scaled_gamma
 from core.svm.decision import Decision, SupportSet
 
-_ROWS, _KERNEL_VALUES = Accepts(sparse=True), Accepts(pairwise=True)
+_KERNEL_VALUES = Accepts(pairwise=True)
 
 
 @estimator
@@ -43,7 +51,7 @@ class KernelMachine(Estimator):
     """The largest violation of optimality that is accepted."""
     cache_size: Positive = 200
     """The most memory, in MiB, that the solver holds kernel values in."""
-    verbose: Annotated[bool | int, LOCAL] = False
+    verbose: Verbose = False
     """Whether to print a summary of the fit."""
     max_iter: Annotated[int, Ge(-1)] = -1
     """The most solver steps for one problem, or -1 for no limit."""
@@ -73,7 +81,7 @@ class KernelMachine(Estimator):
 
     @property
     def accepts(self) -> Accepts:
-        return _KERNEL_VALUES if self.kernel == "precomputed" else _ROWS
+        return _KERNEL_VALUES if self.kernel == "precomputed" else SPARSE
 
     @property
     def coef_(self) -> Matrix:

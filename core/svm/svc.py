@@ -10,8 +10,8 @@ from core.base import progress
 from core.base.declaration import Positive, Share, estimator, fitted
 from core.base.errors import ParameterError
 from core.base.randomness import Seed
-from core.base.table import shown
 from core.base.targets import Labels, Weights
+from core.base.wording import shown
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.pairs import solve_pairs
 from core.numerics.voting import graded_votes

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.base.rows import take_rows
-from core.base.table import Column, shown
+from core.base.table import Column
+from core.base.wording import shown
 from core.numerics.arrays import Array, Floats
 
 _LEAST_ROWS, _MOST_ROWS = 20, 20_000

@@ -15,11 +15,11 @@ from core.base.targets import Labels, Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.counts import class_sums
 from core.numerics.gaps import GappyGaussians
-from core.numerics.posteriors import JOINT, LOG_POSTERIOR, GivenScores
+from core.numerics.posteriors import LOG_POSTERIOR, GivenScores
 from core.numerics.statistics import class_statistics, is_rounding
 from core.preprocessing.categories import Levels, tally
 from core.roles.predictors import given_priors
-from core.roles.probabilistic import Probabilistic
+from core.roles.probabilistic import Generative
 from core.tabular.readings import (
     Chosen,
     Reading,
@@ -36,7 +36,7 @@ _TABLE = Accepts(missing=True, table=True)
 
 
 @estimator
-class MixedNB(Probabilistic):
+class MixedNB(Generative):
     """Naive Bayes on a table as it is. Numbers and dates are Gaussian, text and flags are
     categories, and free text is a bag of words. A gap, or a category that was not seen, is left
     out."""
@@ -79,10 +79,6 @@ class MixedNB(Probabilistic):
             self._fit_columns(X, names_of(X, names), y, weights)
 
         return self._learn(learn, NamedMatrix(data, names), y, sample_weight, self._read_target)
-
-    def predict_joint_log_proba(self, X: Any) -> Array:
-        """The log probability, or density, of the row and each class together."""
-        return self._apply(lambda X: self._answer(X, JOINT), X)
 
     def _fit_columns(self, X: Matrix, names: Sequence[str], y: Labels, weights: Weights) -> None:
         readings, classes = readings_of(X, names, weights, self.categorical), len(y.classes)

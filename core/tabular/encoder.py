@@ -12,7 +12,7 @@ from annotated_types import Ge
 from core.base.declaration import derived, estimator, fitted
 from core.base.errors import InputError
 from core.base.forms import Cells, Each, Places
-from core.base.inputs import Accepts, NamedMatrix, read_matrix
+from core.base.inputs import ANYTHING, GAPPY, Accepts, NamedMatrix, read_matrix
 from core.base.table import Column, column_of, default_names, made_distinct
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
@@ -45,14 +45,12 @@ from core.text.vectorizers import CountVectorizer, TfidfVectorizer
 
 Output: TypeAlias = Literal["standard", "plain", "range", "flags", "codes"]
 
-_ANYTHING = Accepts(sparse=True, missing=True, table=True)
 _SCALED = {"standard": "standardised", "plain": "kept as it is", "range": "scaled from 0 to 1"}
 
 
 @estimator
 class TableEncoder(Transformer):
-    """Turns a table into numbers: fills gaps, scales, and encodes categories, dates
-    and free text."""
+    """Turns a table into numbers: fills gaps, scales, and encodes categories, dates and text."""
 
     output: Output = field(default="standard", kw_only=False)
     """What becomes of a number. It is standardised, kept as it is, or scaled to the range from 0 to
@@ -67,8 +65,7 @@ class TableEncoder(Transformer):
     max_words: Annotated[int, Ge(1)] | None = None
     """The most words of a column of free text: 100,000, or 500 if dense."""
     mark_gaps: bool = True
-    """Whether a column of numbers that has gaps, which its mean fills, gets another
-    that marks them."""
+    """Whether a column of numbers with gaps, which its mean fills, gets another to mark them."""
     calendar: bool = True
     """Whether a date also gives its month, weekday and hour."""
 
@@ -82,8 +79,7 @@ class TableEncoder(Transformer):
     _numbers: tuple[Indices, Indices, Floats, Floats, Floats] = fitted(
         (Places("numbers?", "columns"), Places("kept?", "numbers?"), "kept?", "kept?", "kept?")
     )
-    """The columns that are numbers or dates; which of those are kept; and their
-    fill, origin and unit."""
+    """The columns of numbers or dates; those of them kept; and their fill, origin and unit."""
     _choices: list[tuple[Any, ...]] = fitted(Each((int, str, Cells("*"), bool, bool)))
     _vectorizers: dict[int, CountVectorizer] = fitted(Mapping[int, CountVectorizer])
     _stays_sparse: bool = fitted()
@@ -94,7 +90,7 @@ class TableEncoder(Transformer):
 
     @property
     def accepts(self) -> Accepts:
-        return _ANYTHING
+        return ANYTHING
 
     @property
     def has_flags(self) -> bool:
@@ -108,13 +104,13 @@ class TableEncoder(Transformer):
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, then transform the same rows, whose words are counted only once."""
-        read = NamedMatrix(*read_matrix(X, _ANYTHING))
+        read = NamedMatrix(*read_matrix(X, ANYTHING))
         words = self._fit_once(read, y, sample_weight)
         return self._contain(self._apply(lambda X: self._transform(X, words), read), X)
 
     def _fit_once(self, X: Any, y: Any, sample_weight: Any) -> list[Matrix]:
         words: list[Matrix] = []
-        data, names = read_matrix(X, _ANYTHING)
+        data, names = read_matrix(X, ANYTHING)
 
         def learn(X: Matrix, y: Any, weights: Weights) -> None:
             self._stays_sparse = sp.issparse(X) and self._can_keep_zeros(X)
@@ -300,7 +296,7 @@ class TableEncoder(Transformer):
         return out.astype(numbers.dtype, copy=False)
 
     def _scale_entries(self, X: Matrix) -> Matrix:
-        rows = sp.csr_array(read_matrix(X, Accepts(sparse=True, missing=True))[0], copy=True)
+        rows = sp.csr_array(read_matrix(X, GAPPY)[0], copy=True)
         require_finite(rows, allow_nan=True)
         rows.data = (np.nan_to_num(rows.data) / self._numbers[4][rows.indices]).astype(rows.dtype)
         return rows

@@ -7,15 +7,18 @@ from typing import Any, Self
 
 from core.base.declaration import derived, estimator, fitted
 from core.base.errors import ParameterError
-from core.base.estimator import Estimator, clone
-from core.base.inputs import Accepts
-from core.base.nested import Wrapped, accepts_of
+from core.base.estimator import clone
+from core.base.inputs import ANYTHING, Accepts
+from core.base.nested import Wrapped, accepts_of, check_params_of, check_room_of
 from core.compose.columns import ColumnTransformer
 from core.compose.pipeline import Pipeline
+from core.discriminant_analysis.quadratic import QuadraticDiscriminantAnalysis
 from core.feature_selection.scoring import INFORMATION, bare
 from core.feature_selection.variance import VarianceThreshold
+from core.kernel_ridge.regression import KernelRidge
 from core.model_selection.search import GridSearchCV
 from core.naive_bayes.counts import SummingNB
+from core.naive_bayes.gaussian import GaussianNB
 from core.numerics.arrays import Matrix
 from core.preprocessing.imputer import SimpleImputer
 from core.preprocessing.scalers import StandardScaler
@@ -23,14 +26,12 @@ from core.roles.transformers import Container
 from core.roles.wrappers import Front, delegated
 from core.tabular.encoder import Output, TableEncoder
 
-_ANYTHING = Accepts(sparse=True, missing=True, table=True)
-_STEADYING = {"QuadraticDiscriminantAnalysis": "reg_param", "GaussianNB": "var_smoothing"}
+_STEADYING = {QuadraticDiscriminantAnalysis: "reg_param", GaussianNB: "var_smoothing"}
 _SHARE = 0.01
 
 
 def prepare(model: Any) -> Any:
-    """The model, made to take any table. In a search, each fold of each candidate
-    is prepared anew."""
+    """The model, made to take any table. In a search, each candidate's folds are prepared anew."""
     if isinstance(model, GridSearchCV):
         return clone(model).set_params(estimator=prepare(model.estimator))
     return Prepared(model)
@@ -50,7 +51,7 @@ class Prepared(Front):
 
     @property
     def accepts(self) -> Accepts:
-        return accepts_of(self.model) if self._reads_tables else _ANYTHING
+        return accepts_of(self.model) if self._reads_tables else ANYTHING
 
     @property
     def needs_target(self) -> bool:
@@ -67,14 +68,12 @@ class Prepared(Front):
 
     def check_params(self) -> None:
         super().check_params()
-        if isinstance(self.model, Estimator):
-            self.model.check_params()
+        check_params_of(self.model)
         if accepts_of(self.model).pairwise:
             raise ParameterError("A precomputed kernel is no table, so it cannot be prepared.")
 
     def check_room(self, rows: int, room: float | None = None) -> None:
-        if isinstance(self.model, Estimator):
-            self.model.check_room(rows, room)
+        check_room_of(self.model, rows, room)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the encoder, and the model on what it makes of X."""
@@ -86,7 +85,7 @@ class Prepared(Front):
             _adapt(model, encoder, X)
         pipeline[1:].fit(X, y, sample_weight, groups)
         self.pipeline_ = pipeline
-        self._record_columns(pipeline.n_features_in_, getattr(pipeline, "feature_names_in_", None))
+        self._record_columns_of(pipeline)
         return self
 
     @property
@@ -153,10 +152,13 @@ def _needs_own_units(part: Any) -> bool:
 def _adapt(model: Any, encoder: TableEncoder, X: Matrix) -> None:
     """Change what in the model would fail on the encoded rows X."""
     for part in _parts(model):
-        kind = type(part).__name__
-        if kind == "KernelRidge" and encoder.output == "standard" and not part.fit_intercept:
+        if (
+            isinstance(part, KernelRidge)
+            and encoder.output == "standard"
+            and not part.fit_intercept
+        ):
             _give(part, "fit_intercept", True, "the columns are centred")
-        elif name := _STEADYING.get(kind):
+        elif name := _STEADYING.get(type(part)):
             # A column of flags is often constant within a class, which leaves a Gaussian no width.
             given = (
                 getattr(part, key, None) for key in (name, "shrinkage", "covariance_estimator")

@@ -7,8 +7,9 @@ import numpy as np
 
 from core.base.dates import MOMENT, is_date, read_dates, spelled
 from core.base.errors import InputError, ParameterError
-from core.base.table import Column, Table, columns_of, default_names, listed, position, shown
+from core.base.table import Column, Table, columns_of, default_names
 from core.base.targets import Weights
+from core.base.wording import listed, position, shown
 from core.numerics.arrays import Array, Indices, Mask, Matrix, NonFiniteError
 from core.numerics.finite import require_finite
 from core.preprocessing.categories import tally

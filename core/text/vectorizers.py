@@ -15,8 +15,9 @@ from core.base.declaration import LOCAL, Fraction, derived, estimator, fitted
 from core.base.errors import InputError, ParameterError
 from core.base.forms import OneOf, Sizes
 from core.base.inputs import Accepts
-from core.base.table import Column, columns_of, shown
+from core.base.table import Column, columns_of
 from core.base.targets import Weights
+from core.base.wording import shown
 from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse
 from core.numerics.words import find_words
 from core.roles.transformers import NumberType, Transformer
@@ -191,10 +192,8 @@ class CountVectorizer(Transformer):
         return self._count(corpus, lambda found: map(known.get, found, repeat(-1)), known.__len__)
 
     def _learn_terms(self, X: Matrix, weights: Weights) -> Sparse:
-        corpus, self.fixed_vocabulary_ = (
-            _corpus(X, type(self).__name__),
-            self.vocabulary is not None,
-        )
+        corpus = _corpus(X, type(self).__name__)
+        self.fixed_vocabulary_ = self.vocabulary is not None
         if self.vocabulary is not None:
             self.vocabulary_ = _placed(self.vocabulary)
             return self._count_known(corpus)
@@ -256,8 +255,7 @@ class TfidfVectorizer(CountVectorizer):
     """Whether a count becomes 1 plus its logarithm."""
 
     idf_: Floats = fitted(OneOf(None, "terms"))
-    """With `use_idf`, each term's weight: 1 less the logarithm of the share of
-    documents with it."""
+    """With `use_idf`, each term's weight: 1 less the log of the share of documents with it."""
 
     def _learn_terms(self, X: Matrix, weights: Weights) -> Sparse:
         counts, more = super()._learn_terms(X, weights), float(self.smooth_idf)
@@ -272,10 +270,8 @@ class TfidfVectorizer(CountVectorizer):
         values = 1 + np.log(counts.data) if self.sublinear_tf else counts.data
         values = values * self.idf_[counts.indices] if self.use_idf else values
         if self.norm:
-            rows, power = (
-                np.arange(counts.shape[0]).repeat(np.diff(counts.indptr)),
-                int(self.norm[1]),
-            )
+            rows = np.arange(counts.shape[0]).repeat(np.diff(counts.indptr))
+            power = int(self.norm[1])
             values = values / (np.bincount(rows, values**power) ** (1 / power))[rows]
         counts.data = values.astype(np.result_type(self.dtype, np.float32), copy=False)
         return counts

@@ -1,9 +1,11 @@
 """Every way of sending rows gives the library's answer."""
 
 import csv
+import io
 import sys
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
@@ -11,6 +13,8 @@ import scipy.sparse as sp
 import core
 from app.registry.loading import METHODS
 from app.specs import describe
+from app.tables.replies import ARROW, CSV
+from app.tables.typed_files import may_be_compressed
 from core.base.declaration import fitted_names
 from tests.samples import blobs, data_for, every_estimator
 from tests.server import assert_problem, pipeline, spec
@@ -268,3 +272,31 @@ def test_text_in_a_csv_reply_cannot_run_as_a_formula(server, name):
 def test_a_warning_stays_with_the_version(server, name):
     server.fit(name, spec("SVC", max_iter=1), X=X.tolist(), y=Y.tolist())
     assert "max_iter=1" in server.ok("GET", f"/v1/models/{name}")["warnings"][0]
+
+
+def test_a_gap_alone_on_its_line_keeps_its_row(server, name):
+    server.fit(name, spec("IsotonicRegression"), X=[[0], [1]], y=[0, 1])
+    reply = server.post(
+        f"/v1/models/{name}/predict", json={"X": [[-1], [9], [1], [9]]}, headers={"accept": CSV}
+    )
+    found = pd.read_csv(io.BytesIO(reply.content))["predictions"]
+    np.testing.assert_array_equal(found, [np.nan, np.nan, 1, np.nan])
+
+
+@pytest.mark.parametrize("estimator", ["MinMaxScaler", "SimpleImputer", "TableEncoder"])
+@pytest.mark.parametrize("kinds", ["float64 int64", "float32 float32", "int8 float32"])
+@pytest.mark.parametrize("compression", [None, "lz4", "zstd"])
+def test_arrow_numbers_are_read_as_json_is(server, name, estimator, kinds, compression):
+    server.fit(name, spec(estimator), X=[[0.5, 0.5], [4, 8.5]], columns=["a", "b"])
+    b, a = (
+        pa.array(own, kind) for own, kind in zip(([2, None], [None, 3]), kinds.split(), strict=True)
+    )
+    table, sink = pa.table({"b": b, "note": ["x", "y"], "a": a}), io.BytesIO()
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table, max_chunksize=1)
+    assert may_be_compressed(sink.getvalue()) == bool(compression)
+    reply = server.post(
+        f"/v1/models/{name}/transform", content=sink.getvalue(), headers={"content-type": ARROW}
+    )
+    assert reply.json() == server.ask(name, "transform", X=[[None, 2], [3, None]])

@@ -188,3 +188,19 @@ def test_centered_isotonic_regression_joins_the_centres_of_its_levels():
     model = core.IsotonicRegression(centered=True).fit(x, y, weights)
     assert model.X_thresholds_.tolist() == [0, 0.75, 2, 3.5, 5]
     assert model.y_thresholds_.tolist() == [0.5, 0.5, 3, 6, 9]
+
+
+def test_a_later_batchs_weights_are_read_as_the_first_ones_are():
+    X, y = blobs(30, 2)
+    weights, model = core.Column.from_array(np.full(30, 2.0)), core.GaussianNB()
+    for _ in range(2):
+        model.partial_fit(X, y, np.unique(y), weights)
+    assert model.class_count_.sum() == 120
+    with pytest.raises(core.InputError, match="sample_weight"):
+        model.partial_fit(X, y, sample_weight=np.zeros(7))
+
+
+def test_the_precision_is_there_on_request_when_it_is_not_stored():
+    model = core.LedoitWolf(store_precision=False).fit(blobs(50, 3)[0])
+    product = model.get_precision() @ model.covariance_
+    np.testing.assert_allclose(product, np.eye(len(product)), atol=1e-12)

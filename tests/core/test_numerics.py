@@ -8,8 +8,13 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from core.numerics.columns import take_columns
 from core.numerics.kernels.expansion import KernelExpansion
-from core.numerics.kernels.tiles import RBF, Kernel
+from core.numerics.kernels.matrix import KernelMatrix
+from core.numerics.kernels.operands import Layout
+from core.numerics.kernels.square import is_deep, kernel_square
+from core.numerics.kernels.tiles import COSINE, LINEAR, POLY, RBF, Kernel
+from core.numerics.linear.design import Design
 from core.numerics.statistics import class_statistics
 from core.numerics.threads import _pool, map_parts, map_ranges, thread_count
 
@@ -82,3 +87,44 @@ def test_finished_work_holds_no_memory_while_the_pool_is_busy():
         assert [own() for own in kept] == [None] * 5
     finally:
         free.set()
+
+
+@pytest.mark.parametrize("width", [1, 7, 40, 3000])
+@pytest.mark.parametrize("first_gap", [0, -1])
+def test_moments_leave_gaps_out_at_any_width(width, first_gap):
+    X = 1e9 + np.random.default_rng(width).normal(size=(60_000 // width + 3, width))
+    X[first_gap, 0] = X[first_gap - 5 :: 7, -1] = np.nan
+    found = class_statistics(X, allow_nan=True)
+    np.testing.assert_array_equal(found.weight[0], (X == X).sum(axis=0))
+    np.testing.assert_allclose(found.variance[0], np.nanvar(X - 1e9, axis=0), rtol=1e-10)
+
+
+@pytest.mark.parametrize("kind", [LINEAR, POLY, COSINE, RBF])
+def test_long_rows_have_the_same_kernel_whole_as_in_tiles(kind):
+    X, kernel = 5 + np.random.default_rng(0).normal(size=(70, 400)), Kernel(kind, 1e-3, 1.0, 3.0)
+    assert is_deep(layout := Layout(kernel, X), len(X))
+    KernelMatrix(layout, X).fill(X, tiled := np.empty((70, 70)))
+    np.testing.assert_allclose(kernel_square(kernel, X, whole=True), tiled, rtol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(5, 1, 3), (1001, 11, 9), (300, 700, 30)])
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_products_with_several_outputs_match_those_of_sparse_rows(shape, kind):
+    (rows, width, outputs), rng = shape, np.random.default_rng(0)
+    X, factors = rng.normal(size=(rows, width)).astype(kind), rng.random((rows, outputs))
+    model = rng.normal(size=(outputs, width + 2))
+    tiled, plain = (Design(own, 1.0, centring=False) for own in (X, sp.csr_array(X.astype(float))))
+    for product in (
+        lambda design: design.scores(model),
+        lambda design: design.gather(factors),
+        lambda design: design.gather(factors, squared=True),
+        lambda design: design.curve(factors, model),
+    ):
+        np.testing.assert_allclose(product(tiled), product(plain), rtol=1e-9, atol=1e-9)
+
+
+def test_sparse_columns_are_taken_as_scipy_takes_them():
+    rng = np.random.default_rng(0)
+    X = sp.random_array((9000, 900), density=0.05, format="csr", rng=rng)
+    for columns in (np.arange(0), np.flatnonzero(rng.random(900) < 0.3), np.arange(900)):
+        assert not (take_columns(X, columns, False) != X[:, columns]).nnz

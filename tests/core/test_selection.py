@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import core
-from core.base.nested import Fitter
+from core.base.fitter import Fitter
 from core.feature_selection.subsets import Fold
 from core.model_selection.validation import Validation
 from core.numerics.stepwise import Step

@@ -357,3 +357,26 @@ def test_a_common_value_has_a_bin_of_its_own(sign):
 )
 def test_declared_categories_are_categories(frame):
     assert_array_equal(core.TableEncoder().fit_transform(frame), np.eye(3)[[2, 0, 1, 0]])
+
+
+@pytest.mark.parametrize("unit", ["D", "us", "ns"])
+def test_dates_with_a_gap_are_categories_and_can_be_filled(unit):
+    dates = np.array(["2024-01-02", "NaT", "2024-01-01", "2024-01-02"], f"datetime64[{unit}]")
+    X = Table(("day",), (core.Column.from_array(dates),))
+    assert_array_equal(core.OrdinalEncoder().fit_transform(X)[:, 0], [1, np.nan, 0, 1])
+    filling = core.make_pipeline(
+        core.SimpleImputer(strategy="most_frequent"), core.OrdinalEncoder()
+    )
+    assert_array_equal(filling.fit_transform(X)[:, 0], [1, 1, 0, 1])
+
+
+def test_a_bad_cell_is_named_by_this_fits_columns_and_not_the_last_ones():
+    model = core.SimpleImputer().fit(pd.DataFrame({"old": [1.0]}))
+    with pytest.raises(core.InputError, match="column 2"):
+        model.fit(np.array([[1, 2, np.inf]]))
+    assert model.feature_names_in_.tolist() == ["old"]
+
+
+def test_a_malformed_token_pattern_is_a_parameter_error():
+    with pytest.raises(core.ParameterError, match="token_pattern"):
+        core.CountVectorizer(token_pattern="(").fit(["some words"])

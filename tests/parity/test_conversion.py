@@ -11,9 +11,11 @@ from sklearn import (
     calibration,
     compose,
     ensemble,
+    feature_selection,
     impute,
     isotonic,
     kernel_ridge,
+    linear_model,
     neighbors,
     svm,
 )
@@ -233,3 +235,10 @@ def test_the_step_that_cannot_be_converted_is_named():
     ):
         with pytest.raises(core.ParameterError, match=words):
             core.from_sklearn(model)
+
+
+@pytest.mark.parametrize("name", ["RFECV", "SequentialFeatureSelector"])
+def test_a_converted_wrapper_tells_which_columns_it_chose(name):
+    theirs = getattr(feature_selection, name)(linear_model.Ridge()).fit(*blobs(60, 4))
+    ranks = core.from_sklearn(theirs).findings().ranks
+    np.testing.assert_array_equal(ranks == 1, theirs.get_support())

@@ -244,3 +244,17 @@ def test_our_splitters_work_in_their_validation():
         for cv in (core.GroupKFold(3), model_selection.GroupKFold(3))
     )
     np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"])
+def test_machines_agree_on_far_more_columns_than_rows(name, kernel):
+    rng = np.random.default_rng(0)
+    X, y = 0.5 + rng.normal(size=(70, 400)), np.arange(70) % 3
+    ours, theirs = (
+        getattr(own, name)(kernel=kernel, tol=1e-9).fit(X[:50], y[:50]) for own in (core, svm)
+    )
+    method = "predict" if "SVR" in name else "decision_function"
+    np.testing.assert_allclose(
+        getattr(ours, method)(X), getattr(theirs, method)(X), rtol=1e-4, atol=1e-3
+    )

@@ -6,12 +6,12 @@ scaled by its best path to a label before any exponential is taken.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from core.numerics.arrays import Floats, Indices
 from core.numerics.graphs.elimination import eliminate
+from core.numerics.graphs.seeds import FixedPoint, Seeds, one_hot
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.lanes import (
     DOUBLES,
@@ -28,26 +28,6 @@ from core.numerics.products import Multiplier
 from core.numerics.threads import map_ranges
 
 _CEILING, _FLOOR = 60.0, -60.0
-
-
-class Seeds(NamedTuple):
-    """The labels that a graph starts from, and when a solver may stop."""
-
-    codes: Indices
-    """Each row's class, or -1."""
-    classes: int
-    weights: Floats
-    tol: float
-    max_steps: int
-    report: Callable[[float], None]
-
-
-class FixedPoint(NamedTuple):
-    """A row of `masses` is in proportion to its probabilities, or is 0 if no label reaches it."""
-
-    masses: Floats
-    steps: int
-    converged: bool = True
 
 
 def propagate(logs_of: Callable[[Indices], Floats], seeds: Seeds) -> FixedPoint:
@@ -122,11 +102,6 @@ def relative_weights(logs: Floats, lifts: Floats) -> None:
         row = logs[i]
         top = _largest_sum(row, lifts)
         _exponentiate(row, -top if top > -np.inf else 0.0, lifts, row)
-
-
-def one_hot(codes: Indices, classes: int) -> Floats:
-    """A row for each code, which is all 0 for -1."""
-    return np.asarray(codes[:, np.newaxis] == np.arange(classes), float)
 
 
 def _exponentials(logs: Floats, by_row: Floats, by_column: Floats) -> None:

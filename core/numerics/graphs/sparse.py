@@ -1,5 +1,4 @@
-"""Label propagation and spreading on a sparse graph, in which row `i` listens to
-its row's edges."""
+"""Label propagation and spreading on a sparse graph, where a row listens to its own edges."""
 
 import math
 from typing import Any
@@ -8,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.numerics.arrays import Array, Floats, Indices, Sparse
-from core.numerics.graphs.dense import FixedPoint, Seeds, one_hot
+from core.numerics.graphs.seeds import FixedPoint, Seeds, one_hot
 from core.numerics.jit import compiled
 
 _ALWAYS_FACTORED, _MOST_FACTORED = 1500, 20_000
@@ -60,10 +59,8 @@ def spread(graph: Sparse, alpha: float, seeds: Seeds) -> FixedPoint:
     order = _reached(graph, seeds.codes)
     orders, scales = (order, order[::-1].copy()), np.full(size, -np.inf)
     masses, work = np.zeros((size, seeds.classes)), np.empty(seeds.classes)
-    wanted, each = (
-        max(1e-3 * seeds.tol * (1 - alpha), 1e-12),
-        min(math.ceil(10 / (1 - alpha)), 10_000),
-    )
+    wanted = max(1e-3 * seeds.tol * (1 - alpha), 1e-12)
+    each = min(math.ceil(10 / (1 - alpha)), 10_000)
     edges, stirred = (graph.indptr, graph.indices, logs), np.zeros(size, np.int32)
     for sweep in range(seeds.max_steps * each):
         change = _sweep(

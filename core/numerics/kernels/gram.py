@@ -224,11 +224,9 @@ class RepeatedGram:
 
     def add_columns(self, chosen: Indices, weights: Floats, reused: Mask, out: Floats) -> float:
         merged = np.bincount(self._rows[chosen], weights).astype(float, copy=False)
-        moved, sums, wanted = (
-            np.flatnonzero(merged),
-            np.zeros(self._size),
-            np.zeros(self._size, bool),
-        )
+        moved = np.flatnonzero(merged)
+        sums = np.zeros(self._size)
+        wanted = np.zeros(self._size, bool)
         wanted[self._rows[reused]] = True
         cost = self._distinct.add_columns(moved, merged[moved], wanted, sums)
         out += sums[self._rows]

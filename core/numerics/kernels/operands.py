@@ -69,10 +69,8 @@ class Layout:
         X = unit_rows(X) if self.kernel.kind == COSINE else X
         source = self._dense_part(X)
         plain = kind is np.float64 and not self._shifts and scale == 1 and source.flags.writeable
-        dense, norms = (
-            source if plain else np.empty(source.shape, kind),
-            np.empty(len(source), kind),
-        )
+        dense = source if plain else np.empty(source.shape, kind)
+        norms = np.empty(len(source), kind)
         _shift(
             source, self._centre, scale, self.kernel.subtract, dense[: 0 if plain else None], norms
         )

@@ -13,7 +13,7 @@ from core.numerics.arrays import Floats, Indices, Matrix, to_dense
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.linear.design import Lines, add_line, line_dot, squared_lengths
-from core.numerics.linear.squares import Stop
+from core.numerics.linear.solutions import Stop
 from core.numerics.threads import map_ranges
 
 _SWEEPS = 12
@@ -99,8 +99,7 @@ class ElasticNetSolver:
         return np.where(weights, np.abs(slopes - l1 * np.sign(weights)), idle) / self._scales
 
     def _gap(self, weights: Floats, errors: Floats, slopes: Floats) -> float:
-        """The smaller of two duality gaps: from the errors scaled to be feasible,
-        and as they are."""
+        """The smaller of two duality gaps: from the errors made feasible, and as they are."""
         l1, l2, positive = self._penalty
         price = l1 * float(np.abs(weights).sum())
         pulls = (slopes if positive else np.abs(slopes))[self._squares > 0]
@@ -114,8 +113,7 @@ class ElasticNetSolver:
         return max(float(gap), 0.0) if l1 or l2 else 0.0
 
     def _step_exactly(self, held: Indices, weights: Floats, errors: Floats) -> None:
-        """Go towards the solution for these signs. A weight that reaches 0 on the
-        way stays there."""
+        """Go towards the solution for these signs. A weight that reaches 0 stays there."""
         part, offsets, scales = self._columns[held], self._offsets[held], self._scales[held]
         gram = (to_dense(part @ part.T) - np.outer(offsets, offsets)) / np.outer(scales, scales)
         np.fill_diagonal(gram, 1 + 1e-13)

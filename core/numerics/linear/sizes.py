@@ -14,7 +14,8 @@ from core.numerics.linear.design import BIAS, FREE, LEVEL, Design
 from core.numerics.linear.hessians import Hessian
 from core.numerics.linear.losses import Loss, evaluate
 from core.numerics.linear.signs import exact_step
-from core.numerics.linear.squares import CHEAP_PASSES, LinearSolution, Stop, hessian_passes
+from core.numerics.linear.solutions import LinearSolution, Stop
+from core.numerics.linear.squares import CHEAP_PASSES, hessian_passes
 from core.numerics.linear.sweeps import Sweeps, violations
 from core.numerics.products import add_scaled, dot
 
@@ -52,7 +53,9 @@ def minimise_sparsely(design: Design, loss: Loss, stop: Stop) -> LinearSolution:
         stop.note(error * price, stop.tol)
         for halvings in range(40):
             length = 0.5**halvings
-            reached = evaluate(eased, scores, moved, length)[0] + _size(design, model + length * step)
+            reached = evaluate(eased, scores, moved, length)[0] + _size(
+                design, model + length * step
+            )
             if reached <= objective * (1 + 1e-14) - 0.01 * length * gain:
                 break
         model, objective = model + length * step, reached
@@ -63,8 +66,7 @@ def minimise_sparsely(design: Design, loss: Loss, stop: Stop) -> LinearSolution:
 
 
 class _Whole:
-    """Exact steps, from the whole Hessian. The error is the root of a step's share
-    of the objective."""
+    """Exact steps, from the Hessian. The error is the root of a step's share of the objective."""
 
     def __init__(self, design: Design) -> None:
         self._design, self._hessian = design, Hessian(design)

@@ -5,9 +5,7 @@ Where that is dear, coordinate descent on the dual goes first, for as long as it
 """
 
 import math
-from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,40 +14,12 @@ from core.numerics.linear.coordinates import DualDescent
 from core.numerics.linear.design import LEVEL, Design
 from core.numerics.linear.hessians import Hessian, conjugate_gradients, note_changes, solve_tied
 from core.numerics.linear.losses import LOGISTIC, Loss, evaluate
+from core.numerics.linear.solutions import LinearSolution, Stop
 from core.numerics.linear.steps import advance, is_small, solve_small
 
 CHEAP_PASSES = 40
 """Where the Hessian costs no more than this many products, nothing else is tried."""
 _LARGEST_SYSTEM = 2500
-
-
-class Stop(NamedTuple):
-    """When a solver stops, and whom it tells how far it is."""
-
-    tol: float
-    max_steps: int
-    report: Callable[[float], None]
-
-    def note(self, remaining: float, wanted: float) -> None:
-        """Report how far a measure has fallen from 1 towards what is wanted, on a log scale."""
-        if 0 < wanted < remaining < 1:
-            self.report(math.log(remaining) / math.log(wanted))
-
-
-class LinearSolution(NamedTuple):
-    """A row of weights, and an intercept, for each output."""
-
-    weights: Floats
-    intercepts: Floats
-    steps: int
-    converged: bool
-
-    @classmethod
-    def of(cls, design: Design, model: Floats, steps: int, converged: bool) -> "LinearSolution":
-        """A solver's model in the terms of X as it was given."""
-        weights = model[:, :LEVEL]
-        intercepts = model[:, LEVEL] - (weights * design.centre).sum(axis=1)
-        return cls(weights, intercepts * bool(design.scaling), steps, converged)
 
 
 def hessian_passes(design: Design, loss: Loss) -> float:

@@ -40,8 +40,7 @@ class Sample(NamedTuple):
     """The weight and the amount of each row."""
     homes: Array
     sums: Floats
-    """By slot: the node's amounts, those left of the split, and those that a sparse
-    column lacks."""
+    """By slot: the node's amounts, those left of the split, and those a sparse column lacks."""
     keys: Indices
     buckets: Array
     columns: Array

@@ -1,5 +1,6 @@
 """What each column held in `fit`, as far as the steps that read it can tell."""
 
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from core.base.table import Kind
 from core.compose.columns import ColumnTransformer
 from core.compose.pipeline import Pipeline
+from core.numerics.arrays import Array
+from core.preprocessing.categories import as_cells
 from core.preprocessing.encoders import Encoder
 from core.preprocessing.imputer import SimpleImputer
 from core.tabular.bayes import MixedNB
@@ -18,8 +21,7 @@ _INSIDE = ("pipeline_", "best_estimator_", "estimator_")
 
 
 class Use(NamedTuple):
-    """How a column is read. Categories count as text, which is matched to them by
-    what it spells."""
+    """How a column is read. Categories count as text, matched to them by what it spells."""
 
     kind: Kind
     categories: tuple[Any, ...] = ()
@@ -68,22 +70,23 @@ def _follow(model: Any, column: int) -> tuple[list[Use], list[int]]:
             return uses, np.flatnonzero(model._kept == column).tolist()
         case Encoder():
             levels = model.categories_[column]
-            return [Use("datetime" if levels.dtype.kind == "M" else "text", tuple(levels))], []
+            dated = any(isinstance(level, date) for level in as_cells(levels[:1]))
+            return [Use("datetime" if dated else "text", tuple(levels))], []
         case CountVectorizer():
             return [Use("text")], []
-        case TableEncoder() | MixedNB():
-            role = model._readings[column][0] if model._readings else "number"
-            coded = [own[2] for own in vars(model).get("_choices", ()) if own[0] == column]
-            coded += (
-                [vars(model)["_categories"][column][0]]
-                if column in vars(model).get("_categories", ())
-                else []
-            )
-            return [
-                Use(_OF_ROLE.get(role, "text"), tuple(level for own in coded for level in own))
-            ], []
+        case TableEncoder():
+            coded = [own[2] for own in model._choices if own[0] == column]
+            return [_use_of_reading(model._readings, column, coded)], []
+        case MixedNB():
+            coded = [own[0] for j, own in model._categories.items() if j == column]
+            return [_use_of_reading(model._readings, column, coded)], []
     members = [member[0] for member in vars(model).get("_members", ())]
     inner = next(
         (own for own in (*members, *map(vars(model).get, _INSIDE)) if own is not None), None
     )
     return ([Use("number")], []) if inner is None else _follow(inner, column)
+
+
+def _use_of_reading(readings: list[tuple[Any, ...]], column: int, coded: list[Array]) -> Use:
+    role = readings[column][0] if readings else "number"
+    return Use(_OF_ROLE.get(role, "text"), tuple(level for own in coded for level in own))
