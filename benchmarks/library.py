@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.cases import Case
 from benchmarks.data import REAL_DATA
-from benchmarks.report import duration, row, verdict
+from benchmarks.report import duration, heading, row, verdict
 from benchmarks.trial import INTEL, INTELS, ORACLE, OURS, Measure, measure
 
 
@@ -20,12 +20,15 @@ def table(cases: list[Case]) -> Iterator[str]:
         "work", "call", "fitserve", "scikit-learn", "Intel", "speed-up", "goal", "peak MB (peer's)"
     )
     yield row(*["---"] * 8)
+    misses: list[str] = []
     for case in cases:
         if REAL_DATA.exists() or not case.is_real:
-            yield from _compare(case)
+            yield from _compare(case, misses)
+    if misses:
+        yield from ("", *heading("goal missed", "call", "where the time goes"), *misses)
 
 
-def _compare(case: Case) -> Iterator[str]:
+def _compare(case: Case, misses: list[str]) -> Iterator[str]:
     has_intel = case.subject in (*INTELS, "Pipeline") and importlib.util.find_spec(INTEL)
     libraries = [ORACLE] * (case.oracle or not has_intel) + [INTEL] * bool(has_intel)
     ours, peers = _isolated(case, OURS), {name: _isolated(case, name) for name in libraries}
@@ -42,6 +45,7 @@ def _compare(case: Case) -> Iterator[str]:
         yield row(
             title, method, duration(ours.seconds[method]), *times, f"{ratio:.1f}x", met, memory
         )
+        misses += [row(case.title, method, ours.profiles[method])] * (ratio < goal)
         title = memory = ""
 
 

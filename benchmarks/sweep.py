@@ -14,7 +14,9 @@ from app.registry.loading import SERVED
 from benchmarks.declared import made, median_seconds, peer_classes
 from benchmarks.report import PAGE, duration, row
 from benchmarks.shapes import SHAPES, suited
+from benchmarks.trial import has_converged
 
+_CLOSE = 1.2
 _SCALES, _GROW_SECONDS = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1), 0.04
 
 
@@ -31,6 +33,8 @@ class Result(NamedTuple):
     table: str
     ours: float
     theirs: float
+    converged: bool
+    """Whether the peer's fit did, if the call is one."""
 
 
 def _time(name: str, shape: str, peer: Timing | None, ours: bool) -> Timing | None:
@@ -47,11 +51,7 @@ def _time(name: str, shape: str, peer: Timing | None, ours: bool) -> Timing | No
             except (ValueError, TypeError):  # as QDA refuses more columns than rows
                 found = None
                 continue
-        found = Timing(
-            scale,
-            {"fit": seconds},
-            not any("Convergence" in own.category.__name__ for own in caught),
-        )
+        found = Timing(scale, {"fit": seconds}, has_converged(caught) and _has_margin(model))
         if seconds > _GROW_SECONDS:
             break
     if found:
@@ -71,6 +71,13 @@ def _time(name: str, shape: str, peer: Timing | None, ours: bool) -> Timing | No
                         partial(getattr(model, method), X[:1]), ours
                     )
     return found
+
+
+def _has_margin(model: Any) -> bool:
+    """scikit-learn's `NuSVC` divides its solution, errors and all, by the margin that it reached.
+    If that is below `tol`, the errors are larger than the margin, though it gives no warning."""
+    is_theirs = type(model).__name__ == "NuSVC" and not isinstance(model, core.Estimator)
+    return not is_theirs or model.tol * abs(model.dual_coef_).max() < 1
 
 
 def _time_all(
@@ -97,7 +104,7 @@ def measure(
 
 
 def compared(ours: Any, theirs: Any) -> list[Result]:
-    """From the slowest up. A fit is left out where only the peer's did not converge."""
+    """From the slowest up."""
     return sorted(
         Result(
             seconds / own.seconds[call],
@@ -106,19 +113,35 @@ def compared(ours: Any, theirs: Any) -> list[Result]:
             f"{shape}, {peer.scale:.1%}".removesuffix(", 100.0%"),
             own.seconds[call],
             seconds,
+            call != "fit" or peer.converged,
         )
         for (name, shape), peer in theirs.items()
         if peer and (own := ours.get((name, shape)))
         for call, seconds in peer.seconds.items()
-        if call != "fit" or peer.converged or not own.converged
     )
+
+
+def _settle_close_calls(ours: Any, theirs: Any) -> None:
+    """Time both sides twice more wherever noise could decide, and keep the median of the three."""
+    close = {
+        key: peer
+        for key, peer in theirs.items()
+        if any(own.ratio < _CLOSE for own in compared(ours, {key: peer}))
+    }
+    for side in (theirs, ours) if close else ():
+        runs: list[Any] = [side, *(measure([], side is ours, close) for _ in range(2))]
+        for key in close:
+            for call in side[key].seconds:
+                side[key].seconds[call] = statistics.median(run[key].seconds[call] for run in runs)
 
 
 def table() -> Iterator[str]:
     """A row for each estimator, and the ten slowest calls. It also draws the chart."""
     names = list(core.ESTIMATORS)
     theirs = measure(names, ours=False)
-    results = compared(ours := measure(names, True, theirs), theirs)
+    _settle_close_calls(ours := measure(names, True, theirs), theirs)
+    every = compared(ours, theirs)
+    results = [own for own in every if own.converged]
     by_name = {name: [own for own in results if own.name == name] for name in names}
     _draw({name: [own.ratio for own in each] for name, each in by_name.items() if each})
     yield row("estimator", "calls timed", "least speed-up", "median", "most")
@@ -158,6 +181,12 @@ def table() -> Iterator[str]:
             duration(own.theirs),
             f"{own.ratio:.2f}x",
         )
+    unsolved = [own for own in every if not own.converged]
+    behind = [f"`{own.name}` ({own.table}) {own.ratio:.2f}x" for own in unsolved if own.ratio < 1]
+    yield (
+        f"\nNot counted above are {len(unsolved)} fits in which the peer stops without converging. "
+        f"Of those, ours take longer in {len(behind)}{': ' * bool(behind)}{', '.join(behind)}."
+    )
 
 
 def _draw(ratios: dict[str, list[float]]) -> None:

@@ -1,11 +1,15 @@
 """Times one case for one implementation, in a process that holds nothing else."""
 
+import cProfile
 import importlib
+import re
 import statistics
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +48,8 @@ class Measure(NamedTuple):
     seconds: dict[str, float]
     peak_mb: float
     answer: Any
+    profiles: dict[str, str]
+    """Of our calls, where each spends its time."""
     converged: bool = True
 
 
@@ -53,9 +59,10 @@ def measure(case: Case, library: str) -> Measure:
     with warnings.catch_warnings(record=True) as caught:
         if "" in case.goals:
             function = _find(library, case.subject)
-            taken, answer = _time(library, lambda: function(X, y, **case.params))
-            return Measure({"": taken}, peak_megabytes(), np.atleast_2d(answer)[0])
-        model, seconds = _make(library, case), {}
+            taken, answer = _time(library, call := partial(function, X, y, **case.params))
+            peak, profiles = peak_megabytes(), {"": profile(call)} if library == OURS else {}
+            return Measure({"": taken}, peak, np.atleast_2d(answer)[0], profiles)
+        model, seconds, profiles = _make(library, case), {}, {}
         if not any(method.startswith("fit") for method in case.goals):
             model.fit(X, y)
         usual = usual_method(model)
@@ -67,6 +74,7 @@ def measure(case: Case, library: str) -> Measure:
             else:
                 call = partial(getattr(model, method), X[: case.rows])
             seconds[method] = _time(library, call)[0]
+            profiles |= {method: profile(call)} if library == OURS else {}
     # Many training rows lie on these models' edges, where a label is chance.
     compared = "decision_function" if case.subject in ("OneClassSVM", "LinearSVC") else usual
     if hasattr(model, "get_support"):
@@ -77,7 +85,27 @@ def measure(case: Case, library: str) -> Measure:
     answer = answer.toarray()[:20] if hasattr(answer, "toarray") else np.asarray(answer)
     if case.subject.startswith("Label"):  # a peer's row that no label reached has no answer
         converged &= bool(model.label_distributions_.any(axis=1).all())
-    return Measure(seconds, peak_megabytes(), answer, converged)
+    return Measure(seconds, peak_megabytes(), answer, profiles, converged)
+
+
+def profile(call: Callable[[], Any]) -> str:
+    """The three functions that the calling thread spends most time in, with their shares."""
+    ends = time.perf_counter() + 0.05
+    with cProfile.Profile() as profiler:
+        while time.perf_counter() < ends:
+            call()
+    spent: Counter[str] = Counter()
+    for entry in profiler.getstats():
+        spent[_name(entry.code)] += entry.inlinetime  # type: ignore[assignment]
+    total = spent.total()
+    return ", ".join(f"{name} {seconds / total:.0%}" for name, seconds in spent.most_common(3))
+
+
+def _name(code: Any) -> str:
+    if not isinstance(code, str):
+        return f"`{Path(code.co_filename).stem}.{code.co_name}`"
+    name = re.sub(r"<(built-in )?method '?|' of .*|>", "", code).rpartition(".")[2]
+    return "waiting for a thread" if name == "acquire" else f"`{name}`"
 
 
 def usual_method(model: Any) -> str:

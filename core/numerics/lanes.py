@@ -16,6 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.polynomial import Chebyshev, Polynomial
 
+from core.numerics.arrays import Floats
 from core.numerics.jit import compiled
 
 Lanes: TypeAlias = Any
@@ -261,3 +262,13 @@ def power_of_two(_: Any, exponent: Any) -> Any:
         )
 
     return _on_lanes(emit, exponent)
+
+
+@compiled
+def exponentiate(values: Floats) -> None:
+    """Replace doubles of at most 0 by their exponentials, as `power_of_two` gives them."""
+    whole = values.size // DOUBLES * DOUBLES
+    for k in range(0, whole, DOUBLES):
+        store(values, k, power_of_two(load(values, k) * LOG2_E))
+    for k in range(whole, values.size):
+        values[k] = math.exp(values[k])

@@ -238,4 +238,4 @@ def test_an_imported_model_reads_a_file_as_pandas_did(cli, server, name, tmp_pat
 def test_a_file_is_transformed(cli, server, name, tmp_path):
     server.fit(name, spec("MinMaxScaler"), X=[[0, 10], [4, 20]], columns=["a", "b"])
     (file := tmp_path / "rows.csv").write_text("b,a\n15,1\n,4\n")
-    assert cli("transform", name, file).stdout.split() == ['"a","b"', "0.25,0.5", "1,"]
+    assert cli("transform", name, file).split() == ['"a","b"', "0.25,0.5", "1,"]

@@ -102,7 +102,8 @@ def test_moments_leave_gaps_out_at_any_width(width, first_gap):
 @pytest.mark.parametrize("kind", [LINEAR, POLY, COSINE, RBF])
 def test_long_rows_have_the_same_kernel_whole_as_in_tiles(kind):
     X, kernel = 5 + np.random.default_rng(0).normal(size=(70, 400)), Kernel(kind, 1e-3, 1.0, 3.0)
-    assert is_deep(layout := Layout(kernel, X), len(X))
+    layout = Layout(kernel, X)
+    assert is_deep(layout, len(X))
     KernelMatrix(layout, X).fill(X, tiled := np.empty((70, 70)))
     np.testing.assert_allclose(kernel_square(kernel, X, whole=True), tiled, rtol=1e-12)
 

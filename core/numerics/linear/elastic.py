@@ -16,7 +16,7 @@ from core.numerics.linear.design import Lines, add_line, line_dot, squared_lengt
 from core.numerics.linear.solutions import Stop
 from core.numerics.threads import map_ranges
 
-_SWEEPS = 12
+_SWEEPS, _FEW = 12, 32
 _MOST_HELD = 2000
 
 
@@ -63,10 +63,11 @@ class ElasticNetSolver:
             stop.note(worst / size**0.5, stop.tol)
             held = np.flatnonzero(weights)
             excess[held] = np.inf
-            count = min(
-                2 * held.size + max(32, weights.size // 8 * (weights.size < errors.size)),
-                int(np.count_nonzero(excess)),
-            )
+            excess += (self._squares > 0) * (weights.size <= _FEW)  # all of a few save a round
+            asking = int(np.count_nonzero(excess))
+            room = 2 * held.size + max(_FEW, weights.size // 8 * (weights.size < errors.size))
+            # While columns wait their turn, the others need not be exact.
+            count, aim = min(room, asking), worst / 10 if room < asking else min(wanted, worst / 10)
             chosen = np.sort(np.argpartition(-excess, count - 1)[:count])
             done = _descend(
                 self._lines,
@@ -74,7 +75,7 @@ class ElasticNetSolver:
                 self._offsets,
                 self._squares,
                 self._penalty,
-                (min(wanted, worst / 10), min(_SWEEPS, stop.max_steps - sweeps)),
+                (aim, min(_SWEEPS, stop.max_steps - sweeps)),
                 weights,
                 errors,
             )

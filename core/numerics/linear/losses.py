@@ -11,7 +11,7 @@ import numpy as np
 
 from core.numerics.arrays import Floats, Indices
 from core.numerics.jit import compiled, compiled_sum
-from core.numerics.lanes import DOUBLES, LOG2_E, flat, load, power_of_two, store
+from core.numerics.lanes import exponentiate, flat
 
 TUBE, MARGIN, WORST_RIVAL, LOGISTIC = range(4)
 _NARROWING = 4.0
@@ -225,7 +225,7 @@ def _softmax(
             for m in range(logs.size):
                 logs[m] -= top
             value -= loss.prices[i] * logs[int(loss.targets[i])]
-        _exponentiate(flat(loss.curvature[first:last]))
+        exponentiate(flat(loss.curvature[first:last]))
         for i in range(first, last):
             own, price = int(loss.targets[i]), loss.prices[i]
             odds, moves = loss.curvature[i], direction[i]
@@ -244,12 +244,3 @@ def _softmax(
             slope += price * share * mean
             bend += price * share * (squares - share * mean * mean)
     return value, slope, bend, 0.0
-
-
-@compiled
-def _exponentiate(values: Floats) -> None:
-    whole = values.size // DOUBLES * DOUBLES
-    for k in range(0, whole, DOUBLES):
-        store(values, k, power_of_two(load(values, k) * LOG2_E))
-    for k in range(whole, values.size):
-        values[k] = np.exp(values[k])
