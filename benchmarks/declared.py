@@ -9,6 +9,8 @@ from typing import Any
 
 import core
 
+BRIEF = 0.012
+"""The least seconds that a call is timed for."""
 _STAND_INS = {"MixedNB": "GaussianNB", "TableEncoder": "StandardScaler"}
 """What does the same on numbers, for an estimator that scikit-learn lacks."""
 
@@ -46,9 +48,9 @@ def peer_classes() -> dict[str, Any]:
     return found | {name: found[other] for name, other in _STAND_INS.items()}
 
 
-def median_seconds(call: Callable[[], Any], warm: bool) -> float:
+def median_seconds(call: Callable[[], Any], warm: bool, least: float = BRIEF) -> float:
     times: list[float] = []
-    while sum(times[warm:]) < 0.012 or len(times) < 1 + warm + 2 * (sum(times[warm:]) < 0.05):
+    while sum(times[warm:]) < least or len(times) < 1 + warm + 2 * (sum(times[warm:]) < 0.05):
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import core
 from app.registry.loading import SERVED
-from benchmarks.declared import made, median_seconds, peer_classes
+from benchmarks.declared import BRIEF, made, median_seconds, peer_classes
 from benchmarks.report import PAGE, duration, row
 from benchmarks.shapes import SHAPES, suited
 from benchmarks.trial import has_converged
 
-_CLOSE = 1.2
+_CLOSE, _LONG_SECONDS = 1.2, 0.3
 _SCALES, _GROW_SECONDS = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1), 0.04
 
 
@@ -37,17 +37,18 @@ class Result(NamedTuple):
     """Whether the peer's fit did, if the call is one."""
 
 
-def _time(name: str, shape: str, peer: Timing | None, ours: bool) -> Timing | None:
+def _time(name: str, shape: str, peer: Timing | None, ours: bool, least: float) -> Timing | None:
     """The peer goes first, and its table grows for as long as its fit is quick."""
     declared = made(name, core.ESTIMATORS.__getitem__)
     model, found = declared if ours else made(name, peer_classes().__getitem__), None
+    timed = partial(median_seconds, warm=ours, least=least)
     for scale in [peer.scale] if peer else _SCALES[-1:] if shape == "tiny" else _SCALES:
         if (data := suited(declared, *SHAPES[shape](scale))) is None:
             return None
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
-                seconds = median_seconds(partial(model.fit, *data), ours)
+                seconds = timed(partial(model.fit, *data))
             except (ValueError, TypeError):  # as QDA refuses more columns than rows
                 found = None
                 continue
@@ -65,10 +66,10 @@ def _time(name: str, shape: str, peer: Timing | None, ours: bool) -> Timing | No
                 continue
             with warnings.catch_warnings(action="ignore"), suppress(*[Exception] * (not ours)):
                 given = model.transform(X) if method == "inverse_transform" else X
-                found.seconds[method] = median_seconds(partial(getattr(model, method), given), ours)
+                found.seconds[method] = timed(partial(getattr(model, method), given))
                 if method in ("predict", "transform"):
-                    found.seconds[f"{method}, one row"] = median_seconds(
-                        partial(getattr(model, method), X[:1]), ours
+                    found.seconds[f"{method}, one row"] = timed(
+                        partial(getattr(model, method), X[:1])
                     )
     return found
 
@@ -81,12 +82,12 @@ def _has_margin(model: Any) -> bool:
 
 
 def _time_all(
-    peers: dict[tuple[str, str], Timing | None], ours: bool
+    peers: dict[tuple[str, str], Timing | None], ours: bool, least: float
 ) -> dict[tuple[str, str], Timing | None]:
     def one(name: str, shape: str) -> Timing | None:
         has_peer = name in peer_classes() if not ours else peers[name, shape] is not None
         return (
-            _time(name, shape, peers[name, shape], ours)
+            _time(name, shape, peers[name, shape], ours, least)
             if has_peer or (ours and shape == "tall")
             else None
         )
@@ -95,12 +96,12 @@ def _time_all(
 
 
 def measure(
-    names: list[str], ours: bool, peers: Any = None
+    names: list[str], ours: bool, peers: Any = None, least: float = BRIEF
 ) -> dict[tuple[str, str], Timing | None]:
     """One library's timings, from a process of its own."""
     peers = peers or {(name, shape): None for name in names for shape in SHAPES}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_time_all, peers, ours).result()
+        return pool.submit(_time_all, peers, ours, least).result()
 
 
 def compared(ours: Any, theirs: Any) -> list[Result]:
@@ -122,17 +123,15 @@ def compared(ours: Any, theirs: Any) -> list[Result]:
 
 
 def _settle_close_calls(ours: Any, theirs: Any) -> None:
-    """Time both sides twice more wherever noise could decide, and keep the median of the three."""
+    """Time both sides again, for longer, wherever noise could decide."""
     close = {
         key: peer
         for key, peer in theirs.items()
         if any(own.ratio < _CLOSE for own in compared(ours, {key: peer}))
     }
-    for side in (theirs, ours) if close else ():
-        runs: list[Any] = [side, *(measure([], side is ours, close) for _ in range(2))]
-        for key in close:
-            for call in side[key].seconds:
-                side[key].seconds[call] = statistics.median(run[key].seconds[call] for run in runs)
+    if close:
+        theirs |= measure([], False, close, _LONG_SECONDS)
+        ours |= measure([], True, close, _LONG_SECONDS)
 
 
 def table() -> Iterator[str]:

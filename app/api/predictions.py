@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from fastapi import Query
 from pydantic import BaseModel, Field
 from starlette.datastructures import QueryParams
@@ -151,7 +152,8 @@ class TableCodec:
 
     def _columns(self, results: dict[str, Any]) -> dict[str, Array]:
         if (action := self._call.route) != "predict":
-            return dict(zip(self._output_names(), to_dense(results[action]).T, strict=True))
+            lines = np.ascontiguousarray(to_dense(results[action]).T)
+            return dict(zip(self._output_names(), lines, strict=True))
         fields = {_FIELDS[method]: values for method, values in results.items()}
         return _flat_columns(fields, self._loaded.classes or [])
 

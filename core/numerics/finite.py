@@ -37,17 +37,21 @@ def any_outside(values: Array, least: float, whole: bool) -> bool:
 
 @compiled
 def _any_outside(values: Array, least: float, whole: bool) -> bool:
-    low = fraction = False
+    low = fraction = 0
     for i in range(values.size):
         low |= values[i] < least
+    for i in range(values.size * whole):
         fraction |= abs(values[i] - np.rint(values[i])) > 0
-    return low or (whole and fraction)
+    return bool(low or fraction)
 
 
 @compiled
 def _any_bad(values: Array, allow_nan: bool) -> bool:
-    infinite = unordered = 0
-    for i in range(values.size):
-        infinite |= abs(values[i]) == np.inf
-        unordered |= values[i] != values[i]
-    return bool(infinite or (unordered and not allow_nan))
+    bad = False
+    if allow_nan:
+        for i in range(values.size):
+            bad |= abs(values[i]) == np.inf
+    else:
+        for i in range(values.size):
+            bad |= not abs(values[i]) < np.inf
+    return bad

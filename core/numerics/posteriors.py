@@ -96,10 +96,24 @@ class LinearScores(Scores):
     def _cost(self, X: Matrix) -> float:
         return self._product.cost(X)
 
+    def _answer(
+        self, X: Matrix, start: int, stop: int, kind: int, out: Array, winners: Indices
+    ) -> bool:
+        is_plain = self._all_possible and self.classes == self._product.width
+        if kind == JOINT and is_plain and out.dtype == np.float64:
+            self._fill(X, start, out)
+            return True
+        return super()._answer(X, start, stop, kind, out, winners)
+
     def _logs(self, X: Matrix, start: int, stop: int, kind: int) -> Floats:
-        logs = np.empty((stop - start, self._product.width))
+        return self._fill(X, start, np.empty((stop - start, self._product.width)))
+
+    def _fill(self, X: Matrix, start: int, logs: Floats) -> Floats:
         if self._prepare:
-            X, start = self._prepare(X if len(logs) == X.shape[0] else X[start:stop]), 0
+            X, start = (
+                self._prepare(X if len(logs) == X.shape[0] else X[start : start + len(logs)]),
+                0,
+            )
         self._product.fill(X, start, logs)
         if self._all_possible:
             require_finite(logs)
