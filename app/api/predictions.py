@@ -101,7 +101,7 @@ class TableCodec:
         """That of inline rows, or of an Arrow stream that is as small as it looks."""
         if self._sent == ARROW and not may_be_compressed(self._body):
             sheet = read_arrow(self._body, self._services.settings)
-            return self._from_sheet(sheet) if sheet.table.num_rows < _FEW_ROWS else None
+            return self._from_sheet(sheet) if 0 < sheet.table.num_rows < _FEW_ROWS else None
         if self._sent != JSON:
             return None
         document = parse_json(self._body, self._services.settings)

@@ -19,6 +19,7 @@ from app.tables.limits import require_within
 from app.tables.replies import jsonable
 from app.tables.selection import as_labels_of
 from core.base.notices import collect_notices
+from core.base.rows import count_rows
 from core.base.targets import read_labels, read_number_columns, read_vector
 from core.base.wording import listed
 from core.metrics.classification import Outcomes
@@ -75,17 +76,13 @@ def _score(loaded: Loaded, body: ScoreRequest, services: Services) -> dict[str, 
     if sample.y is None:
         raise InvalidData("A score needs the true targets: y with X, or target with a dataset.")
     X = sample.features.for_model(loaded.accepts, loaded.inputs, services.settings)
-    y = (read_vector if loaded.classes else read_number_columns)(sample.y, X.shape[0], "y")
+    rows = count_rows(X)
+    y = (read_vector if loaded.classes else read_number_columns)(sample.y, rows, "y")
     y = as_labels_of(loaded.classes, y) if body.dataset else y
     if (targets := loaded.results["predict"][1]) > 1:
-        require_within(
-            services.settings,
-            "max_reply_cells",
-            X.shape[0] * targets,
-            "The values predicted",
-        )
+        require_within(services.settings, "max_reply_cells", rows * targets, "The values predicted")
     trial = Trial(loaded.estimator, X, y, sample.weights)
-    reply: dict[str, Any] = {"model": loaded.name, "version": loaded.version, "rows": X.shape[0]}
+    reply: dict[str, Any] = {"model": loaded.name, "version": loaded.version, "rows": rows}
     if loaded.classes is not None:
         reply |= _confusion(trial, loaded.classes, services)
     names = body.scoring or ["r2" if loaded.classes is None else "accuracy"]

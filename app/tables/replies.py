@@ -45,9 +45,9 @@ def to_table(columns: Mapping[str, Array], media_type: str) -> bytes:
     """The columns as CSV or as an Arrow stream, with NaN as a missing value."""
     arrays, sink = list(map(_column, columns.values())), pa.BufferOutputStream()
     if media_type == ARROW:
-        batch = pa.RecordBatch.from_arrays(arrays, list(columns))
-        with pa.ipc.new_stream(sink, batch.schema) as writer:
-            writer.write_batch(batch)
+        table = pa.Table.from_arrays(arrays, list(columns))
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
         return bytes(sink.getvalue())
     cells = [_inert(own) if own.type == pa.string() else own for own in arrays]
     names = _inert(pa.array(list(columns), pa.string())).to_pylist()

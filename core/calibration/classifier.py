@@ -93,7 +93,7 @@ class CalibratedClassifierCV(Wrapper, Classifier):
         """The probability of each class."""
 
         def chances(X: Any) -> Array:
-            single = self._reads_matrix and X.dtype == np.float32
+            single = self._reads_matrix and getattr(X, "dtype", None) == np.float32
             return self._mean_chances(X).astype(np.float32 if single else float, copy=False)
 
         return self._ask(chances, X)

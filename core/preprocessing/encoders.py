@@ -136,7 +136,8 @@ class Encoder(Transformer):
     def _check_unseen(self, places: Indices, column: Column, j: int, X: Matrix) -> None:
         if (rule := getattr(self, "handle_unknown", "")) in ("error", "warn") and places.min() < 0:
             row = int(places.argmin())
-            where = position(row, X.names[j] if isinstance(X, Table) else j)
+            names = X.names if isinstance(X, Table) else self._names_in()
+            where = position(row, j if names is None else names[j])
             what = "a gap" if column.gaps[row] else shown(column.decoded()[row])
             message = f"Found unknown categories: {what} is in {where}, and was not seen in fit."
             if rule == "error":

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 import core
 from app.registry.loading import METHODS
 from app.specs import describe
-from app.tables.replies import ARROW, CSV
+from app.tables.replies import ARROW, CSV, to_table
 from app.tables.typed_files import may_be_compressed
 from core.base.declaration import fitted_names
 from tests.samples import blobs, data_for, every_estimator
@@ -299,3 +299,20 @@ def test_arrow_numbers_are_read_as_json_is(server, name, estimator, kinds, compr
         f"/v1/models/{name}/transform", content=sink.getvalue(), headers={"content-type": ARROW}
     )
     assert reply.json() == server.ask(name, "transform", X=[[None, 2], [3, None]])
+
+
+def test_a_model_of_tables_is_scored_on_plain_numbers(server, name):
+    rows = {"X": [[0.5, 1.5], [0.7, 1.1], [4.5, 8.5], [4.1, 8.2]], "y": [0, 0, 1, 1]}
+    server.fit(name, spec("GaussianNB"), prepare=True, **rows)
+    assert server.ask(name, "score", **rows)["scores"] == {"accuracy": 1}
+
+
+def test_an_unknown_category_among_numbers_is_named_by_its_column(server, name):
+    server.fit(name, spec("OneHotEncoder"), X=[[0.5, 1.5], [2.5, 3.5]], columns=["a", "b"])
+    reply = server.post(f"/v1/models/{name}/transform", json={"X": [[0.5, 7.5]]})
+    assert_problem(reply, 422, "column 'b'")
+
+
+def test_labels_that_arrow_cuts_into_chunks_are_written():
+    labels = np.array(["x" * 100] * 200_000)
+    assert pa.ipc.open_stream(to_table({"p": labels}, ARROW)).read_all().num_rows == labels.size

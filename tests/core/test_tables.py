@@ -1,6 +1,7 @@
 """Tables as they come: dates, the table encoder, mixed naive Bayes and `prepare`."""
 
 import pickle
+import warnings
 from datetime import date
 
 import numpy as np
@@ -380,3 +381,18 @@ def test_a_bad_cell_is_named_by_this_fits_columns_and_not_the_last_ones():
 def test_a_malformed_token_pattern_is_a_parameter_error():
     with pytest.raises(core.ParameterError, match="token_pattern"):
         core.CountVectorizer(token_pattern="(").fit(["some words"])
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: core.CalibratedClassifierCV(model, cv=2),
+        lambda model: core.GridSearchCV(model, {"alpha": [1, 2]}, cv=2),
+        core.SelfTrainingClassifier,
+    ],
+)
+def test_a_wrapper_of_a_model_of_tables_gives_probabilities(wrap):
+    X, y = pd.DataFrame({"kind": list("abab") * 5, "size": np.arange(20.0)}), [0, 1] * 10
+    with warnings.catch_warnings(action="ignore"):  # that every row has a label
+        model = wrap(core.MixedNB()).fit(X, y)
+    assert_array_equal(model.predict_proba(X).argmax(axis=1), y)
