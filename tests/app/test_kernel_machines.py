@@ -9,6 +9,8 @@ import core
 from tests.samples import blobs
 from tests.server import assert_problem, eventually, pipeline, spec
 
+pytestmark = pytest.mark.once
+
 
 def inline(X, y):
     return {"X": X.tolist(), "y": y.tolist()}

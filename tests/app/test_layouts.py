@@ -8,6 +8,8 @@ import pytest
 
 from tests.server import assert_problem, spec
 
+pytestmark = pytest.mark.once
+
 MONTHS = "".join(f"M{i},{i},5\n" for i in range(12))
 FRACTIONS = "".join(f"{i}.5,0.{i}1,1.{i}1\n" for i in range(12))
 

@@ -5,6 +5,8 @@ import pytest
 from tests.samples import real_file
 from tests.server import pipeline, spec
 
+pytestmark = pytest.mark.once
+
 
 def right_answers(server, name, dataset, **fields):
     reply = server.ask(name, "score", dataset=dataset["id"], **fields)
