@@ -156,13 +156,16 @@ def finish_row(logs: Floats, best: int, kind: int, i: int, out: Array, winners: 
         winners[i] = best
         return
     top, rest, floor = logs[best], 0.0, -3e38 if out.itemsize == 4 else -1e308
-    for c in range(logs.size if kind != JOINT else 0):
-        odds = np.exp(logs[c] - top) if c != best and logs[c] - top > -700 else 0.0
+    for other in range(logs.size - 1 if kind != JOINT else 0):
+        c = other + (other >= best)  # a test for the best would be mispredicted
+        odds = np.exp(logs[c] - top) if logs[c] - top > -700 else 0.0
         rest += odds
-        logs[c] = logs[c] - top if kind == LOG_POSTERIOR else 1.0 if c == best else odds
-    out[i, best] = share = 1 / (1 + rest)
-    # A probability that rounds to 1 has a logarithm of 0.
-    shift = np.log1p(rest) if kind == LOG_POSTERIOR and out[i, best] < 1 else 0.0
+        logs[c] = logs[c] - top if kind == LOG_POSTERIOR else odds
+    logs[best], total = top if kind == JOINT else 1.0 * (kind == POSTERIOR), 1 + rest
+    out[i, best] = share = 1 / total
+    # A probability that rounds to 1 has a logarithm of 0. The rest is Kahan's quicker log1p.
+    is_below = kind == LOG_POSTERIOR and out[i, best] < 1
+    shift = np.log(total) * (rest / (total - 1)) if is_below else 0.0
     for c in range(logs.size):
         if kind == POSTERIOR:
             out[i, c] = logs[c] * share

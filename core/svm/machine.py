@@ -113,11 +113,11 @@ class KernelMachine(Estimator):
             matrix = call_kernel(self.kernel, X, X) if callable(self.kernel) else X
             return kernel, GivenGram(check_kernel_matrix(matrix)), np.zeros(0)
         layout = Layout(compiled, X if weights is None else X[weights > 0], self._sums_to_zero)
-        rows, count = layout.rows(X), X.shape[0]
+        count = X.shape[0]
         every = weights is None or weights.all()  # a row without weight may hold anything
         if every and is_deep(layout, count) and 32 * count**2 <= self._solver_options().memory:
-            return kernel, GivenGram(deep_square(layout.kernel, rows)), layout.centre
-        return kernel, KernelGram(layout, rows), layout.centre
+            return kernel, GivenGram(deep_square(layout, X)), layout.centre
+        return kernel, KernelGram(layout, layout.rows(X)), layout.centre
 
     def _settle_gamma(self, X: Matrix, weights: Weights) -> float:
         if not isinstance(self.gamma, str):

@@ -7,6 +7,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse, to_dens
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.kernels.tiles import COSINE, GROUP, LAPLACIAN, LINEAR, RBF, Kernel, Packed, Rows
 from core.numerics.lanes import BYTES, lane_count
+from core.numerics.products import dot
 
 _NO_INDICES = np.empty(0, np.intp)
 _NO_VALUES = np.empty(0)
@@ -41,9 +42,7 @@ class Layout:
         self._centre = np.zeros(dense.shape[1])
         centring = kernel.kind == RBF or (kernel.kind == LINEAR and absorbs_shift)
         if centring and len(dense) and not kernel.subtract:
-            # The median of a sample: one wild row would drag a mean away from all the others.
-            sample = dense[:: len(dense) // (32 if len(dense) > dense.shape[1] else 7) + 1]
-            centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2]
+            centre = _centre_of(dense)
             if kernel.kind == LINEAR or kernel.gamma * _reach(dense, centre) <= _LARGEST_EXPONENT:
                 self._centre = centre
             else:
@@ -82,6 +81,11 @@ class Layout:
         rows = Rows(dense, indptr, indices, values, norms)
         _keep_rare(X.indptr, X.indices, X.data, self._place, self.kernel.kind == LAPLACIAN, rows)
         return Rows(dense, indptr, indices[: indptr[-1]], values[: indptr[-1]], norms)
+
+    def dense(self, X: Matrix) -> Floats:
+        """The dense part of `rows`, with no pass over X where that is X itself."""
+        is_changed = self._shifts or self.kernel.kind == COSINE
+        return self.rows(X).dense if is_changed else self._dense_part(X)
 
     def pack(self, rows: Rows) -> Packed:
         """Rows of this layout as the packed operand."""
@@ -130,6 +134,18 @@ class Layout:
 
 
 _DENSE, _UNSEEN = -1, -2
+
+
+def _centre_of(dense: Floats) -> Floats:
+    """The median of a sample: one wild row would drag a mean away from all the others."""
+    is_wide = len(dense) < dense.shape[1]
+    sample = dense[:: len(dense) // (7 if is_wide else 32) + 1]
+    if is_wide:  # rows that lie round 0 as it is gain nothing from a copy, which is dear here
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = sample.mean(axis=0)
+        if dot(mean, mean) < min(dot(row, row) for row in sample) / 2:
+            return np.zeros(mean.size)
+    return np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2, ...]
 
 
 def padded(count: int) -> int:

@@ -7,7 +7,7 @@ from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.kernels.matrix import KernelMatrix
 from core.numerics.kernels.operands import Layout, padded
-from core.numerics.kernels.tiles import GROUP, Kernel, Rows, apply_kernel
+from core.numerics.kernels.tiles import GROUP, Kernel, apply_kernel
 from core.numerics.products import TILE_HEIGHT
 from core.numerics.threads import map_ranges
 
@@ -21,14 +21,14 @@ def is_deep(layout: Layout, count: int) -> bool:
     )
 
 
-def deep_square(kernel: Kernel, rows: Rows) -> Floats:
+def deep_square(layout: Layout, X: Matrix) -> Floats:
     """By BLAS, which does half of the sums, and needs no packed copy that outweighs the result."""
-    size = len(rows.norms)
+    rows, size = layout.dense(X), X.shape[0]
     values, norms = np.zeros((size, padded(size))), np.zeros(padded(size))
     with np.errstate(over="ignore", invalid="ignore"):
-        values[:, :size] = products = rows.dense @ rows.dense.T
+        values[:, :size] = products = rows @ rows.T
     norms[:size] = products.diagonal()  # so that a row's distance from itself is exactly 0
-    _apply_to_rows(kernel, norms, values)
+    _apply_to_rows(layout.kernel, norms, values)
     products[:] = values[:, :size]
     require_finite(products)
     return np.asarray(products)
@@ -38,7 +38,7 @@ def kernel_square(kernel: Kernel, X: Matrix, whole: bool) -> Floats:
     """In a new array. Unless it is `whole`, what is below the diagonal is undefined."""
     layout, size = Layout(kernel, X), X.shape[0]
     if is_deep(layout, size):
-        return deep_square(layout.kernel, layout.rows(X))
+        return deep_square(layout, X)
     values, out = KernelMatrix(layout, X), np.empty((size, size))
     map_ranges(
         lambda a, b: values.fill(X[a:b], out[a:b], 0 if whole else a // GROUP * GROUP),
