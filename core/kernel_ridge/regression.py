@@ -7,7 +7,7 @@ from dataclasses import field
 import numpy as np
 
 from core.base import progress
-from core.base.declaration import Finite, NonNegative, derived_late, estimator, fitted
+from core.base.declaration import Finite, NonNegative, derived, estimator, fitted
 from core.base.forms import Like, OneOf, Sizes
 from core.base.memory import require_square_fits
 from core.base.targets import Weights, weighted_rows
@@ -98,7 +98,7 @@ class KernelRidge(PairwiseModel, Regressor):
             dual[:, same], intercept[same] = found.dual, found.intercept
         return ridge.RidgeSolution(dual, intercept)
 
-    @derived_late
+    @derived
     def _sums(self) -> Product:
         if self._primal is not None:
             return Multiplier(self._primal)
