@@ -19,8 +19,8 @@ from app.api.bodies import Bodies
 from app.api.calls import Call
 from app.api.gate import Gate
 from app.api.problems import problem_response
-from app.api.services import Services
 from app.process import exit_with_parent, on_stop_signal, prepare_process, shorten_pauses
+from app.services import Services
 from core.numerics.finite import require_finite
 
 

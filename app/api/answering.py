@@ -17,18 +17,21 @@ from starlette.types import Receive
 from app.api.batching import Batcher
 from app.api.calls import Call
 from app.api.inference import Question, Reply, compute
-from app.api.services import Services
 from app.registry.loading import Loaded
+from app.services import Services
 from core.base.notices import collect_notices
 from core.numerics.threads import thread_count
 
 # Up to these sizes a request takes under a millisecond, and is quicker than a hand-over.
-_SMALL_BODY = 16_384
+_SMALL_TEXT, _SMALL_BINARY = 2**14, 2**18
 _SMALL_WORK = 8_000_000  # rows times the model's bytes
 
 
 class Codec(Protocol):
     """Reads one request, and writes its reply."""
+
+    is_binary: bool
+    """Whether the body should hold numbers as the model takes them, which need no parsing."""
 
     def quick_question(self) -> Question | None:
         """The question of a short body, unless even that could be slow to read."""
@@ -59,7 +62,8 @@ class Answering:
         body = await _read_body(receive)
         loaded = await self._services.cache.get(ref)
         call.model, codec = loaded.name, codec_of(call, body, loaded, self._services)
-        question = codec.quick_question() if len(body) <= _SMALL_BODY else None
+        is_short = len(body) <= (_SMALL_BINARY if codec.is_binary else _SMALL_TEXT)
+        question = codec.quick_question() if is_short else None
         if question is None or question.rows * loaded.size > _SMALL_WORK:
             work = self._threads.submit(
                 copy_context().run, self._answer, call, loaded, codec, question

@@ -7,8 +7,7 @@ from contextlib import ExitStack
 from fastapi.responses import StreamingResponse
 
 import core
-from app.api.routing import FILE, ModelRef, new_router
-from app.api.services import ServicesDep
+from app.api.routing import FILE, ModelRef, ServicesDep, new_router
 from app.registry.versions import Ref
 
 router = new_router("models")

@@ -9,8 +9,16 @@ import pyarrow as pa
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.routing import FILE_BODY, Limit, Page, json_response, new_router, page, received
-from app.api.services import ServicesDep
+from app.api.routing import (
+    FILE_BODY,
+    Limit,
+    Page,
+    ServicesDep,
+    json_response,
+    new_router,
+    page,
+    received,
+)
 from app.registry.datasets import DatasetSummary, StoredDataset
 from app.tables.fields import Cell
 from app.tables.files import convert

@@ -6,8 +6,7 @@ from typing import Literal
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
-from app.api.routing import new_router
-from app.api.services import ServicesDep
+from app.api.routing import ServicesDep, new_router
 from app.errors import Unavailable
 from app.metrics import exposition
 

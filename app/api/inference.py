@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from app.api.services import Services
 from app.errors import InvalidRequest
 from app.registry.loading import Loaded
+from app.services import Services
 from app.settings import Settings
 from app.specs import calibration_advice
 from app.tables.features import Features, Schema

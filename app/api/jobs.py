@@ -14,12 +14,12 @@ from app.api.routing import (
     Limit,
     ModelName,
     Page,
+    ServicesDep,
     json_response,
     new_router,
     page,
     received,
 )
-from app.api.services import Services, ServicesDep
 from app.errors import Conflict, Outage
 from app.jobs.queue import JobRecord
 from app.jobs.requests import (
@@ -33,6 +33,7 @@ from app.jobs.requests import (
 from app.jobs.selection import SelectReply
 from app.registry.evaluations import Evaluation
 from app.registry.versions import Version
+from app.services import Services
 
 router = new_router("jobs")
 

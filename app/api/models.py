@@ -14,11 +14,11 @@ from app.api.routing import (
     ModelName,
     ModelRef,
     Page,
+    ServicesDep,
     json_response,
     new_router,
     page,
 )
-from app.api.services import ServicesDep
 from app.registry.models import Alias
 from app.registry.versions import LARGEST_VERSION, Ref, Version, VersionSummary
 from app.tables.fields import Label

@@ -12,10 +12,10 @@ from typing_extensions import TypedDict
 
 from app.api.calls import Call
 from app.api.inference import Question, Reply, require_method
-from app.api.routing import new_router, parse_json
-from app.api.services import Services, ServicesDep
+from app.api.routing import ServicesDep, new_router, parse_json
 from app.errors import InvalidRequest
 from app.registry.loading import Loaded
+from app.services import Services
 from app.tables.replies import to_json
 from app.tables.tensors import Tensor, datatype_of, read_tensors, write_tensor
 from core.numerics.arrays import to_dense
@@ -105,6 +105,8 @@ _REQUEST = TypeAdapter(InferRequest)
 
 class TensorCodec:
     """Reads and writes tensors."""
+
+    is_binary = False  # a body that says so may still be mostly JSON
 
     def __init__(self, call: Call, body: bytes, loaded: Loaded, services: Services) -> None:
         self._call, self._body, self._loaded, self._settings = call, body, loaded, services.settings

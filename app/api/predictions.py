@@ -16,9 +16,9 @@ from app.api.calls import Call
 from app.api.gate import PREDICT_ONLY
 from app.api.inference import Question, Reply, input_schema, read_sample, require_method
 from app.api.routing import FILE, ModelRef, new_router, parse_json
-from app.api.services import Services
 from app.errors import Forbidden
 from app.registry.loading import METHODS, Loaded
+from app.services import Services
 from app.specs import label_text
 from app.tables.features import Features
 from app.tables.fields import CSR, Cell, DataFields, Label
@@ -96,11 +96,12 @@ class TableCodec:
             call.headers.get(b"content-type"), call.headers.get(b"accept")
         )
         self._sheet: Sheet | None = None
+        self.is_binary = self._sent == ARROW and self._schema.takes_matrix
 
     def quick_question(self) -> Question | None:
         """That of inline rows, or of an Arrow stream that is as small as it looks."""
         if self._sent == ARROW and not may_be_compressed(self._body):
-            sheet = read_arrow(self._body, self._services.settings)
+            self._sheet = sheet = read_arrow(self._body, self._services.settings)
             return self._from_sheet(sheet) if 0 < sheet.table.num_rows < _FEW_ROWS else None
         if self._sent != JSON:
             return None
@@ -116,7 +117,7 @@ class TableCodec:
         if self._sent == JSON:
             return self._from_document(parse_json(self._body, self._services.settings))
         if self._sent == ARROW:
-            return self._from_sheet(read_arrow(self._body, self._services.settings))
+            return self._from_sheet(self._sheet or read_arrow(self._body, self._services.settings))
         return self._from_sheet(
             read_body(self._body, self._query, self._services.settings, self._schema)
         )

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import IO, Annotated, Any, Generic, TypeVar
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from app.errors import InvalidRequest
 from app.registry.store import Store
 from app.registry.versions import ALIAS, NAME
+from app.services import Services
 from app.settings import Settings
 from app.tables.limits import require_json_within, require_within
 from app.tables.replies import JSON, to_json
@@ -27,6 +28,14 @@ ModelRef = Annotated[
 ]
 AliasName = Annotated[str, Path(pattern=f"^{ALIAS}$")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+ServicesDep = Annotated[Services, Depends(_services)]
 
 
 def parse_json(body: bytes, settings: Settings) -> Any:

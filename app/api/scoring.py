@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 import core
 from app.api.calls import CallDep
 from app.api.inference import read_sample, require_method
-from app.api.routing import ModelRef, json_response, new_router
-from app.api.services import Services, ServicesDep
+from app.api.routing import ModelRef, ServicesDep, json_response, new_router
 from app.errors import InvalidData, InvalidRequest
 from app.registry.loading import Loaded
+from app.services import Services
 from app.tables.fields import DataFields, Label
 from app.tables.limits import require_within
 from app.tables.replies import jsonable

@@ -52,7 +52,7 @@ def serve(
     import uvicorn
 
     from app.api.gate import is_loopback
-    from app.api.services import open_database
+    from app.services import open_database
 
     if not settings.keys and not is_loopback(host):
         fail(
@@ -85,7 +85,7 @@ def serve(
 def worker(data_dir: DataDir = None) -> None:
     """Run jobs without serving the API."""
     settings = _configure(data_dir).model_copy(update={"run_jobs": True})
-    from app.api.services import Services
+    from app.services import Services
 
     with _explaining():
         (services := Services(settings)).store.check()

@@ -1,10 +1,8 @@
 """The parts that the routes work with, put together once for each process."""
 
 import threading
-from typing import Annotated
 
 from dbos import DBOS
-from fastapi import Depends, Request
 from filelock import FileLock
 
 from app.errors import Unavailable
@@ -65,11 +63,3 @@ def open_database(settings: Settings) -> Database:
         with reporting():
             DBOS.migrate(database.url)
     return database
-
-
-async def _services(request: Request) -> Services:
-    services: Services = request.app.state.services
-    return services
-
-
-ServicesDep = Annotated[Services, Depends(_services)]
