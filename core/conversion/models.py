@@ -45,8 +45,6 @@ def _convert(model: Any, path: tuple[str, ...], fitted: bool = True) -> Any:
             return "passthrough"
         if name == "Pipeline":
             return _pipeline(model.steps, path, fitted)
-        if name == "KNeighborsClassifier":
-            raise Unconvertible("its training rows are not public; fit it here instead")
         if name not in _RULES:
             raise Unconvertible("this library has no estimator that predicts as it does")
         return _build(model, _RULES[name], path, fitted)

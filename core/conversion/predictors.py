@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from core.base.inputs import SPARSE, read_matrix
+from core.base.targets import Labels
 from core.conversion.rules import Rule, Unconvertible
 from core.feature_selection.importances import last_model
 from core.naive_bayes.categorical import CategoricalNB
@@ -107,6 +109,15 @@ def _graph(ours: Any, theirs: Any, inner: Any) -> None:
     ours._nodes = (kernel, np.arange(rows), np.ones(rows), totals / totals.sum())
 
 
+def _neighbours(ours: Any, theirs: Any, inner: Any) -> None:
+    if theirs.outputs_2d_:
+        raise Unconvertible("it has several targets")
+    if theirs.metric_params:
+        raise Unconvertible("its distance has metric_params")
+    rows = read_matrix(theirs._fit_X, SPARSE)[0]  # which no public attribute holds
+    ours._fit(rows.astype(float), Labels(ours.classes_, theirs._y.astype(np.intp)), None)
+
+
 def _self_training(ours: Any, theirs: Any, inner: Any) -> None:
     ours.estimator_, ours._columns = inner(theirs.estimator_, "estimator"), None
 
@@ -196,6 +207,7 @@ RULES = {
     "QuadraticDiscriminantAnalysis": Rule(_quadratic_discriminant),
     "IsotonicRegression": Rule(_isotonic, ()),
     **dict.fromkeys(("LabelPropagation", "LabelSpreading"), Rule(_graph)),
+    "KNeighborsClassifier": Rule(_neighbours, ("algorithm", "leaf_size", "n_jobs")),
     "SelfTrainingClassifier": Rule(_self_training),
     "CalibratedClassifierCV": Rule(_calibrated),
     **{
