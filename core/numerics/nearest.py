@@ -54,14 +54,16 @@ class Nearest:
         distances, places = np.empty(shape), np.empty(shape, np.intp)
 
         def part(start: int, stop: int) -> None:
-            block = X if stop - start == shape[0] else X[start:stop]
             if self._tree is None:
+                block = X if stop - start == shape[0] else X[start:stop]
                 distances[start:stop], places[start:stop] = self._by_tiles(block, count)
-            else:
-                found = self._tree.query(
-                    to_dense(block) / self._unit, range(1, count + 1), p=self._power
-                )
-                distances[start:stop], places[start:stop] = found[0] * self._unit, found[1]
+                return
+            # The tree's own rows go in its order, so that each search finds the last one's cache.
+            own = self._tree.indices[start:stop] if X is self._basis else slice(start, stop)
+            found = self._tree.query(
+                to_dense(X[own]) / self._unit, range(1, count + 1), p=self._power
+            )
+            distances[own], places[own] = found[0] * self._unit, found[1]
 
         each = (
             self._tiles.row_cost if self._tree is None else 300 * count * 1.5 ** min(X.shape[1], 20)
@@ -116,7 +118,7 @@ class _Tiles:
 
 def capped_weights(places: Indices, weights: Floats | None, count: int) -> Floats:
     """The neighbours' weights, cut off where they add up to `count`, as if they were copies."""
-    if weights is None:
+    if weights is None or (weights.size <= places.size and (weights == 1).all()):
         return np.ones(places.shape)
     own = weights[places]
     capped: Floats = np.clip(count - (own.cumsum(axis=1) - own), 0, own)

@@ -11,6 +11,9 @@ from core.numerics.graphs.seeds import FixedPoint, Seeds, one_hot
 from core.numerics.jit import compiled
 
 _ALWAYS_FACTORED, _MOST_FACTORED = 1500, 20_000
+_POWER, _STIRRED, _TOTAL, _MASSES = range(4)
+_NO_POWER = -1e18
+_HALVES = np.append(0.5 ** np.arange(127), 0.0)
 
 
 def propagate(graph: Sparse, seeds: Seeds, is_flat: bool) -> FixedPoint:
@@ -47,35 +50,35 @@ def propagate(graph: Sparse, seeds: Seeds, is_flat: bool) -> FixedPoint:
 def spread(graph: Sparse, alpha: float, seeds: Seeds) -> FixedPoint:
     """The solution of label spreading, by Gauss-Seidel sweeps outwards from the labels and back.
 
-    Each row keeps a logarithm of its own scale, since mass falls by a factor at every edge.
+    Each row keeps a power of two of its own, since mass falls by a factor at every edge.
     """
     weights, size = seeds.weights, seeds.codes.size
     own = graph.diagonal() * np.maximum(1 - 1 / weights, 0)  # the edges to a row's other copies
-    graph = sp.csr_array(_without_loops(graph) + sp.diags_array(own))
-    graph.eliminate_zeros()
+    graph = sp.csr_array(
+        _without_loops(graph) + sp.diags_array(own) if own.any() else _without_loops(graph)
+    )
     degrees = graph.T @ weights / weights
-    halves = (math.log(alpha) - np.log(np.where(degrees > 0, degrees, 1.0))) / 2
-    logs = np.log(graph.data) + halves[graph.indices] + np.repeat(halves, np.diff(graph.indptr))
+    halves = (math.log2(alpha) - np.log2(np.where(degrees > 0, degrees, 1.0))) / 2
     order = _reached(graph, seeds.codes)
-    orders, scales = (order, order[::-1].copy()), np.full(size, -np.inf)
-    masses, work = np.zeros((size, seeds.classes)), np.empty(seeds.classes)
+    # The rows are numbered in that order, so that neighbours lie near each other in memory too.
+    places, graph = np.full(size, order.size, np.uint32), graph[order]
+    places[order] = np.arange(order.size)
+    logs = (
+        np.log2(graph.data)
+        + halves[graph.indices]
+        + np.repeat(halves[order], np.diff(graph.indptr))
+    )
+    powers = np.floor(logs)
+    edges = (graph.indptr.astype(np.uintp), places[graph.indices], powers, np.exp2(logs - powers))
+    state, codes = np.zeros((order.size + 1, _MASSES + seeds.classes)), seeds.codes[order]
+    state[:, _POWER], work = _NO_POWER, np.empty(seeds.classes)
     wanted = max(1e-3 * seeds.tol * (1 - alpha), 1e-12)
     each = min(math.ceil(10 / (1 - alpha)), 10_000)
-    edges, stirred = (graph.indptr, graph.indices, logs), np.zeros(size, np.int32)
     for sweep in range(seeds.max_steps * each):
-        change = _sweep(
-            *edges,
-            orders[sweep % 2],
-            seeds.codes,
-            (sweep, wanted / 4, stirred),
-            scales,
-            masses,
-            work,
-        )
-        if change <= wanted:
-            return FixedPoint(masses, sweep // each + 1)
+        if (change := _sweep(*edges, codes, sweep, wanted / 4, state, work)) <= wanted:
+            break
         seeds.report(math.log(min(change, 1)) / math.log(wanted))
-    return FixedPoint(masses, seeds.max_steps, False)
+    return FixedPoint(state[places, _MASSES:], sweep // each + 1, change <= wanted)
 
 
 def _without_loops(graph: Sparse) -> Sparse:
@@ -84,10 +87,14 @@ def _without_loops(graph: Sparse) -> Sparse:
 
 def _reached(graph: Sparse, codes: Indices) -> Indices:
     """The rows that a label can reach, the nearest first."""
-    from scipy.sparse.csgraph import dijkstra
+    from scipy.sparse.csgraph import breadth_first_order
 
-    hops = dijkstra(graph.T, indices=np.flatnonzero(codes >= 0), unweighted=True, min_only=True)
-    return np.argsort(hops, kind="stable")[: np.count_nonzero(hops < np.inf)]
+    onward, source = sp.csr_array(graph.T), codes.size  # a further row, with an edge to each label
+    ends = np.append(onward.indices, np.flatnonzero(codes >= 0))
+    onward = sp.csr_array(
+        (np.ones(ends.size), ends, np.append(onward.indptr, ends.size)), (source + 1,) * 2
+    )
+    return np.asarray(breadth_first_order(onward, source, return_predecessors=False)[1:], np.intp)
 
 
 def _iterate(system: Sparse, sides: Floats, found: Floats, column: int, seeds: Seeds) -> int:
@@ -115,43 +122,53 @@ def _iterate(system: Sparse, sides: Floats, found: Floats, column: int, seeds: S
 
 
 @compiled
+def _halved(times: float) -> float:
+    return float(_HALVES[np.uintp(min(times, 127.0))])
+
+
+@compiled
 def _sweep(
-    indptr: Array,
-    indices: Array,
-    logs: Floats,
-    order: Indices,
+    starts: Array,
+    ends: Array,
+    powers: Floats,
+    fractions: Floats,
     codes: Indices,
-    turn: tuple[int, float, Array],
-    scales: Floats,
-    shares: Floats,
+    sweep: int,
+    negligible: float,
+    state: Floats,
     work: Floats,
 ) -> float:
-    """Row `i`'s masses are `exp(scales[i]) * shares[i]`. Returns the largest relative change.
+    """Edges and masses are fractions times powers of two. Returns the largest relative change.
 
-    `turn` is the sweep's number, a change that is too small to pass on, and the last sweep in which
-    each row changed by more. A row whose neighbours have not since its last turn is skipped.
+    A row is stirred by a change that is not `negligible`, and skipped unless one of its neighbours
+    has been since its last turn.
     """
-    (sweep, negligible, stirred), largest = turn, 0.0
-    for i in order:
-        latest = 0
-        for p in range(indptr[i], indptr[i + 1]):
-            latest = max(latest, stirred[indices[p]])
+    largest, classes, first = 0.0, np.uintp(work.size), np.uintp(_MASSES)
+    for turn in range(codes.size):
+        i = np.uintp(codes.size - 1 - turn if sweep % 2 else turn)
+        latest, top = 0.0, 0.0 if codes[i] >= 0 else _NO_POWER
+        for p in range(starts[i], starts[i + np.uintp(1)]):
+            latest = max(latest, state[ends[p], _STIRRED])
+            top = max(top, powers[p] + state[ends[p], _POWER])
         if latest < sweep - 1:
             continue
-        top = 0.0 if codes[i] >= 0 else -np.inf
-        for p in range(indptr[i], indptr[i + 1]):
-            top = max(top, logs[p] + scales[indices[p]])
-        total = np.exp(-top) if codes[i] >= 0 else 0.0
-        for c in range(work.size):
-            work[c] = total if c == codes[i] else 0.0
-        for p in range(indptr[i], indptr[i + 1]):
-            weight = np.exp(logs[p] + scales[indices[p]] - top)
-            total += weight
-            for c in range(work.size):
-                work[c] += weight * shares[indices[p], c]
-        scale = top + np.log(total)
-        change, scales[i] = min(abs(scale - scales[i]), 1.0), scale
-        for c in range(work.size):
-            change, shares[i, c] = max(change, abs(work[c] / total - shares[i, c])), work[c] / total
-        largest, stirred[i] = max(largest, change), sweep if change > negligible else stirred[i]
+        total = _halved(top) if codes[i] >= 0 else 0.0
+        for c in range(classes):
+            work[c] = total if np.intp(c) == codes[i] else 0.0
+        for p in range(starts[i], starts[i + np.uintp(1)]):
+            weight = fractions[p] * _halved(top - powers[p] - state[ends[p], _POWER])
+            total += weight * state[ends[p], _TOTAL]
+            for c in range(classes):
+                work[c] += weight * state[ends[p], first + c]
+        scale = 1.0
+        while total * scale >= 2:
+            scale, top = scale / 2, top + 1
+        # Masses only grow, so the former power is no higher, but for rounding.
+        before, change = 2 * _halved(top + 1 - state[i, _POWER]), 0.0
+        for c in range(classes):
+            mass = work[c] * scale
+            change, state[i, first + c] = change + abs(mass - state[i, first + c] * before), mass
+        state[i, _POWER], state[i, _TOTAL] = top, total * scale
+        state[i, _STIRRED] = sweep if change > negligible else state[i, _STIRRED]
+        largest = max(largest, change)
     return largest
