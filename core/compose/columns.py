@@ -26,7 +26,7 @@ from core.base.table import Table, default_names
 from core.base.wording import listed, shown
 from core.compose.pipeline import NamedSteps
 from core.numerics.arrays import Array, Indices, Matrix, to_dense
-from core.numerics.columns import take_cells
+from core.numerics.columns import joined_columns, take_cells
 from core.roles.transformers import Transformer
 
 Parts: TypeAlias = Sequence[tuple[str, Any, Any]]
@@ -201,7 +201,7 @@ class ColumnTransformer(Transformer):
                 [sp.csr_matrix(read_matrix(b, numbers)[0]) for b in blocks if b.shape[1]],
                 format="csr",
             )
-        return np.hstack(list(map(to_dense, blocks)))
+        return joined_columns(list(map(to_dense, blocks)))
 
     def _names_out(self, names: Array) -> Array:
         found: list[str] = []

@@ -18,13 +18,12 @@ from core.numerics.shrinkage import ledoit_wolf_share, oracle_share, shrunk
 from core.numerics.spreads import (
     Spread,
     Whitening,
+    centre_and_root,
     covariance_root,
     fourth_moment,
     joined,
-    spread_of,
     whiten,
 )
-from core.numerics.statistics import class_statistics
 from core.numerics.threads import map_ranges
 
 _ROUNDING = 3e-7
@@ -105,12 +104,11 @@ class EmpiricalCovariance(Estimator):
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         require_columns_fit(X.shape[1], copies=5)
         rows, own = weighted_rows(len(X), weights)
-        centres = class_statistics(X, weights=weights).mean * (not self.assume_centered)
-        root = spread_of(X, rows, own, centres, np.zeros(rows.size, np.intp), 1.0).root
-        fourth = fourth_moment(X, rows, own, centres[0]) if self.needs_fourth_moments else 0.0
+        centre, root = centre_and_root(X, rows, own, not self.assume_centered, 1.0)
+        fourth = fourth_moment(X, rows, own, centre) if self.needs_fourth_moments else 0.0
         covariance, share = self._shrunk(root, fourth, float(own.sum()))
         require_finite(covariance)
-        self._estimate = (centres[0], covariance)
+        self._estimate = (centre, covariance)
         self.location_, self.covariance_ = (
             part.astype(X.dtype, copy=False) for part in self._estimate
         )

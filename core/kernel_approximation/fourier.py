@@ -13,6 +13,7 @@ from core.base.inputs import SPARSE, Accepts
 from core.base.randomness import Seed, random_state
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Matrix
+from core.numerics.draws import normal_draws, secant_draws
 from core.numerics.feature_maps import Waves
 from core.pairwise.kernels import scaled_gamma
 from core.roles.transformers import Transformer
@@ -40,7 +41,8 @@ class FourierSampler(Transformer):
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         draw = random_state(self.random_state)
         with np.errstate(over="ignore"):
-            self.random_weights_ = self._frequencies(draw, X, weights).astype(X.dtype, copy=False)
+            drawn = self._frequencies(draw, X, weights).astype(X.dtype, copy=False)
+        self.random_weights_ = drawn.reshape(X.shape[1], -1)
         self.random_offset_ = draw.uniform(0, 2 * np.pi, self.n_components).astype(X.dtype)
 
     @derived
@@ -64,9 +66,7 @@ class RBFSampler(FourierSampler):
 
     def _frequencies(self, draw: Any, X: Matrix, weights: Weights) -> Floats:
         gamma = scaled_gamma(X, weights) if isinstance(self.gamma, str) else self.gamma
-        frequencies: Floats = draw.standard_normal((X.shape[1], self.n_components))
-        frequencies *= (2.0 * gamma) ** 0.5
-        return frequencies
+        return normal_draws(draw, X.shape[1] * int(self.n_components), (2.0 * float(gamma)) ** 0.5)
 
     def _transform(self, X: Matrix) -> Array:
         return self._waves(X)
@@ -85,9 +85,7 @@ class SkewedChi2Sampler(FourierSampler):
         return Accepts(least=math.nextafter(-self.skewedness, math.inf) if known else None)
 
     def _frequencies(self, draw: Any, X: Matrix, weights: Weights) -> Floats:
-        # The inverse distribution function of the spectrum, which is a hyperbolic secant.
-        uniform: Floats = draw.random_sample((X.shape[1], self.n_components))
-        return np.log(np.tan(np.pi / 2 * uniform)) / np.pi
+        return secant_draws(draw, X.shape[1] * int(self.n_components))
 
     def _transform(self, X: Matrix) -> Array:
         return self._waves(X, lambda block: np.log(np.add(block, self.skewedness, dtype=float)))

@@ -20,10 +20,9 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.columns import shift_full_columns
 from core.numerics.finite import require_finite
 from core.numerics.least_squares import Squares, non_negative, shrunken
-from core.numerics.linear.design import FREE, Design
 from core.numerics.linear.elastic import ElasticNetSolver, Penalty
+from core.numerics.linear.errors import SparseSquares
 from core.numerics.linear.solutions import Stop
-from core.numerics.linear.squares import minimise_errors
 from core.numerics.products import Multiplier
 from core.numerics.statistics import class_statistics
 from core.numerics.stepwise import RidgeLine
@@ -32,6 +31,7 @@ from core.roles.summaries import Stepper, Summarised
 
 _FEW_CELLS = 2**20  # up to which a sparse matrix is solved sooner as a dense one
 _FEW_COLUMNS = 100  # up to which the rows are worth reducing first
+_SWEPT_COLUMNS = 400  # the same for a tall table, if each sweep would read it from memory
 
 
 @estimator
@@ -136,7 +136,8 @@ class Ridge(LinearRegressor, Summarised):
 
     def _statistics(self, X: Matrix, y: Floats, weights: Weights, fewest: bool = True) -> _Problem:
         require_columns_fit(X.shape[1] if self.positive else min(X.shape), copies=5)
-        squares = Squares.of(*self._weighed(X, y, weights), bool(self.fit_intercept), fewest)
+        make = Squares.reduced if fewest and len(X) > X.shape[1] else Squares.of
+        squares = make(*self._weighed(X, y, weights), bool(self.fit_intercept))
         return _Problem(squares, y.ndim == 1)
 
     def _adopt(self, statistics: _Problem, kind: Any) -> None:
@@ -153,17 +154,15 @@ class Ridge(LinearRegressor, Summarised):
         return RidgeLine(statistics.squares, float(given_alphas(self, 1)[0])) if plain else None
 
     def _iterate(self, X: Matrix, Y: Floats, weights: Floats, flat: bool) -> None:
-        design, most = Design(X, FREE * bool(self.fit_intercept)), min(self.max_iter or 5000, 2**62)
-        # Not by BLAS, whose threads would then spin on the cores that the products need.
-        levels = np.average(Y, 0, weights) * bool(self.fit_intercept)
+        problem, most = (
+            SparseSquares(X, weights, bool(self.fit_intercept)),
+            min(self.max_iter or 5000, 2**62),
+        )
         stop = Stop(max(float(self.tol), 1e-12), most, progress.listener())
-        least = 1e-13 * weights.mean() * np.square(design.X.data, dtype=float).sum() / (X.nnz or 1)
-        found = [
-            minimise_errors(design, y, weights / max(alpha, least, 1e-200), stop)
-            for y, alpha in zip((Y - levels).T, given_alphas(self, levels.size), strict=True)
-        ]
+        alphas = given_alphas(self, Y.shape[1])
+        found = [problem.solve(y, alpha, stop) for y, alpha in zip(Y.T, alphas, strict=True)]
         coefficients, constants, steps, converged = zip(*found, strict=True)
-        self._set_rule(np.vstack(coefficients).T, levels + np.hstack(constants), flat, X.dtype)
+        self._set_rule(np.vstack(coefficients).T, np.hstack(constants), flat, X.dtype)
         self.n_iter_, self.solver_ = np.array(steps), "sparse_cg"
         self._warn_unless(all(converged), most)
 
@@ -193,9 +192,10 @@ class SparseRegressor(LinearRegressor):
 
     def _fit(self, X: Matrix, y: Floats, weights: Weights) -> None:
         X, Y, own = self._weighed(X, y, weights)
-        (columns, targets, centre, level), offsets = self._columns(X, Y, own / own.sum())
+        own /= own.sum()
         alpha, share = float(self.alpha), float(self.l1_ratio)
         penalty = Penalty(alpha * share, alpha * (1 - share), bool(self.positive))
+        (columns, targets, centre, level), offsets = self._columns(X, Y, own)
         solver, most = ElasticNetSolver(columns, offsets, penalty), min(int(self.max_iter), 2**62)
         found = [
             solver.solve(target, Stop(float(self.tol), most, note))
@@ -213,7 +213,12 @@ class SparseRegressor(LinearRegressor):
         """The problem with its columns as rows, and their offsets, as the solver takes them."""
         intercept = bool(self.fit_intercept)
         if isinstance(X, np.ndarray):
-            found = Squares.of(X, Y, shares, intercept, X.shape[1] <= _FEW_COLUMNS, "F")
+            if X.shape[1] <= min(_FEW_COLUMNS, len(X) - 1):
+                found = Squares.reduced(X, Y, shares, intercept)
+            elif X.shape[1] <= min(_SWEPT_COLUMNS, len(X) // 20):
+                found = Squares.reduced(X, Y, shares, intercept, np.inf)
+            else:
+                found = Squares.of(X, Y, shares, intercept, "F")
             return found._replace(rows=np.ascontiguousarray(found.rows.T)), 0 * found.centre
         centre, level = (class_statistics(Z, weights=shares).mean[0] * intercept for Z in (X, Y))
         X, shifted = shift_full_columns(X, centre)

@@ -16,6 +16,9 @@ Sparse: TypeAlias = Any
 Matrix: TypeAlias = Any
 """A two-dimensional float32 or float64 `Array`, or `Sparse`."""
 
+NO_CODES = np.empty(0, np.intp)
+"""As the rows' classes, it puts them all in one."""
+
 
 def to_dense(X: Matrix) -> Array:
     """X as an array, whether or not it is sparse."""

@@ -1,5 +1,6 @@
 """Copies, shifts and sorts the columns of a matrix."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -78,9 +79,23 @@ def take_cells(X: Matrix, rows: Indices | None, columns: Indices) -> Matrix:
     """Those columns of those rows, or of all."""
     if not isinstance(X, np.ndarray):
         return X[:, columns] if rows is None else X[:, columns][rows]
-    rows = np.arange(len(X)) if rows is None else rows
-    out = np.empty((rows.size, columns.size), X.dtype)
-    map_ranges(lambda a, b: _pick(X, rows[a:b], columns, out[a:b]), rows.size, out.size)
+    out = np.empty((len(X if rows is None else rows), columns.size), X.dtype)
+    if rows is None:
+        map_ranges(lambda a, b: _copy(X[a:b], columns, out[a:b]), len(out), out.size + len(out))
+    else:
+        map_ranges(lambda a, b: _pick(X, rows[a:b], columns, out[a:b]), len(out), out.size)
+    return out
+
+
+def joined_columns(blocks: Sequence[Array]) -> Array:
+    """`np.hstack`, a band of rows at a time, so that narrow blocks fill the result in the cache."""
+    width, height = sum(block.shape[1] for block in blocks), len(blocks[0])
+    out = np.empty((height, width), np.result_type(*{block.dtype for block in blocks}))
+
+    def part(start: int, stop: int) -> None:
+        np.concatenate([block[start:stop] for block in blocks], axis=1, out=out[start:stop])
+
+    map_ranges(part, height, out.size + 4 * height * len(blocks))
     return out
 
 

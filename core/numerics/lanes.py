@@ -10,19 +10,27 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.polynomial import Chebyshev, Polynomial
 
-from core.numerics.arrays import Floats
+from core.numerics.arrays import Array, Floats
 from core.numerics.jit import compiled
 
 Lanes: TypeAlias = Any
 BYTES = 64
 DOUBLES = BYTES // 8
 LOG2_E = 1 / math.log(2)
+
+
+def aligned_zeros(shape: tuple[int, ...], kind: Any = np.float64) -> Array:
+    """An array that starts on a cache line, so that no load of its lanes reads two."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    space = np.zeros(size + BYTES, np.uint8)
+    return np.ndarray(shape, kind, space, -space.ctypes.data % BYTES)
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -69,10 +77,9 @@ def _lanes_of(array: Any) -> LanesType:
     return LanesType(array.dtype)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    pointer = _vector(_lanes_of(signature.args[0])).as_pointer()
-    return builder.bitcast(builder.gep(data, [values[1]]), pointer)
+    return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
 
 
 @_instruction
@@ -86,19 +93,26 @@ def lane_count(_: Any, array: Any) -> Any:
 def load(_: Any, array: Any, offset: Any) -> Any:
     """The values from a flat offset on."""
     kind = _lanes_of(array)
-    return kind(array, types.intp), lambda *call: call[1].load(
-        _address(*call), align=4, typ=_vector(kind)
-    )
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values, _vector(kind))
+        return builder.load(address, align=4, typ=_vector(kind))
+
+    return kind(array, types.intp), generate
 
 
 @_instruction
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Write lanes from a flat offset on."""
+    """Write lanes from a flat offset on, at the array's precision."""
+    vector = ir.VectorType(_vector(_lanes_of(array)).element, value.count)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        lanes = values[2]
+        if value.dtype != array.dtype:
+            lanes = (builder.fptrunc if value.count == DOUBLES else builder.fpext)(lanes, vector)
+        builder.store(lanes, _address(context, builder, signature, values, vector), align=4)
 
-    return types.none(array, types.intp, _lanes_of(array)), generate
+    return types.none(array, types.intp, value), generate
 
 
 @_instruction

@@ -7,7 +7,7 @@ import numpy as np
 from core.numerics.arrays import Array, Floats, Indices
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
-from core.numerics.spreads import spread_of
+from core.numerics.spreads import centre_and_root
 from core.numerics.statistics import class_statistics
 from core.numerics.threads import map_ranges
 
@@ -23,18 +23,21 @@ class Squares(NamedTuple):
     level: Floats
 
     @classmethod
-    def of(
-        cls, X: Array, Y: Floats, weights: Floats, intercept: bool, fewest: bool, order: Any = "C"
+    def reduced(
+        cls, X: Array, Y: Floats, weights: Floats, intercept: bool, tol: float = 1e-7
     ) -> "Squares":
-        """With `fewest`, there are no more rows than columns and targets together. Rows that are
-        not reduced come in the `order` that NumPy names."""
+        """With no more rows than columns and targets together. `tol` is as in `spread_of`."""
+        tail, width = np.require(Y, np.float64, ["C", "W"]), X.shape[1]
+        centre, root = centre_and_root(X, np.arange(len(X)), weights, intercept, tol, tail)
+        return cls(root[:, :width], root[:, width:], centre[:width], centre[width:])
+
+    @classmethod
+    def of(
+        cls, X: Array, Y: Floats, weights: Floats, intercept: bool, order: Any = "C"
+    ) -> "Squares":
+        """With a row for each of X, in the `order` that NumPy names."""
         uneven = None if weights.min() == weights.max() else weights
         means = [class_statistics(Z, weights=uneven).mean[0] * intercept for Z in (X, Y)]
-        if fewest and len(X) > X.shape[1] + Y.shape[1]:
-            rows, centres = np.arange(len(X)), np.concatenate(means)[np.newaxis]
-            tail, codes = np.require(Y, np.float64, ["C", "W"]), np.zeros(len(X), np.intp)
-            root = spread_of(X, rows, weights, centres, codes, 1e-7, tail=tail).root
-            return cls(root[:, : X.shape[1]], root[:, X.shape[1] :], *means)
         roots, centred = np.sqrt(weights), np.empty(X.shape, order=order)
         map_ranges(
             lambda a, b: _centre(X, means[0], roots, a, b, centred), X.shape[1], X.size, most=4

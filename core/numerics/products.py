@@ -35,14 +35,13 @@ class Multiplier:
             bias = (0 if bias is None else bias) - centre @ matrix
         self.width: int = matrix.shape[1]
         self._single = matrix.dtype == np.float32 and self.width >= _FEW
-        self._panels: dict[type, Array] = {}
+        self._panels: dict[type, tuple[Array, Array]] = {}
         if self.width < _FEW:
             matrix = matrix.T
         elif self.width < DOUBLES:
             matrix = np.concatenate((matrix, np.zeros((len(matrix), DOUBLES - self.width))), axis=1)
         self._matrix = np.require(matrix, np.float64, ["C", "W"])
-        kind = np.float32 if self._single else np.float64
-        self._bias: Array = np.zeros(self.width, kind) if bias is None else np.array(bias, kind)
+        self._bias = np.zeros(self.width) if bias is None else np.array(bias, np.float64)
 
     def __call__(self, X: Matrix, kind: type | np.dtype = np.float64) -> Array:
         """The product. Raises `NonFiniteError` unless it is finite, and so X is too."""
@@ -64,7 +63,7 @@ class Multiplier:
         """The product of rows that are on a device, at its widest precision."""
         matrix = self._matrix.T if self.width < _FEW else self._matrix[:, : self.width]
         shifted = X if self._centre is None else X - device.put(self._centre)
-        return shifted @ device.put(matrix) + device.put(self._bias.astype(float))
+        return shifted @ device.put(matrix) + device.put(self._bias)
 
     def precision(self, X: Matrix) -> type:
         """The type that the sums for X are in."""
@@ -78,7 +77,7 @@ class Multiplier:
         return float(X.size * each + X.shape[0] * min(self.width, 8))
 
     def fill(self, X: Matrix, start: int, out: Array) -> None:
-        """Set `out` to the product of X's rows from `start` on, on the calling thread."""
+        """Set a C-ordered `out` to the product of X's rows from `start` on, on this thread."""
         if self._centre is None:
             self._multiply(X, start, out)
             return
@@ -96,12 +95,12 @@ class Multiplier:
             by_few = _short_by_few if X.shape[1] < _SHORT else _dense_by_few
             by_few(np.ascontiguousarray(X[start : start + len(out)]), matrix, bias, out)
         else:
-            panels = self._packed(self.precision(X))
+            panels, bias = self._packed(self.precision(X))
             _dense_by_many(np.ascontiguousarray(X[start : start + len(out)]), panels, bias, out)
 
-    def _packed(self, kind: type) -> Array:
+    def _packed(self, kind: type) -> tuple[Array, Array]:
         if kind not in self._panels:
-            self._panels[kind] = in_panels(self._matrix, kind)
+            self._panels[kind] = (in_panels(self._matrix, kind), self._bias.astype(kind))
         return self._panels[kind]
 
 
@@ -198,10 +197,9 @@ def _dense_by_many(X: Array, panels: Floats, bias: Floats, out: Array) -> None:
                 height = min(TILE_HEIGHT, count - top)
                 if height == TILE_HEIGHT:
                     six_rows(X, top, panels, (left * depth, depth, lanes, depth), width, tile)
-                for r in range(height):
-                    if height < TILE_HEIGHT:
-                        _one_row(X, top + r, panels, left * depth, width, tile, r)
-                    _add_bias(tile[r], bias[left : left + width], out[top + r, left:])
+                for r in range(height if height < TILE_HEIGHT else 0):
+                    _one_row(X, top + r, panels, left * depth, width, tile, r)
+                _add_bias(tile, bias, (top, left), (height, width), out)
 
 
 @compiled
@@ -261,7 +259,7 @@ def _sparse_by_many(
                     s0 = s0 + load(matrix, np.intp(indices[p]) * stride + left + c) * data[p]
                 store(tile, c, s0)
                 c += DOUBLES
-            _add_bias(tile[0], bias[left : left + width], out[i, left:])
+            _add_bias(tile, bias, (i, left), (1, min(width, bias.size - left)), out)
 
 
 @compiled
@@ -273,6 +271,15 @@ def _store_four(tile: Floats, at: int, s0: Lanes, s1: Lanes, s2: Lanes, s3: Lane
 
 
 @compiled
-def _add_bias(sums: Floats, bias: Floats, out: Array) -> None:
-    for c in range(bias.size):
-        out[c] = sums[c] + bias[c]
+def _add_bias(
+    tile: Floats, bias: Floats, corner: tuple[int, int], shape: tuple[int, int], out: Array
+) -> None:
+    """Write the sums of a tile, plus the bias, to a block of `out`."""
+    (top, left), (height, width), lanes = corner, shape, lane_count(tile)
+    for r in range(height):
+        source, target = r * tile.shape[1], (top + r) * out.shape[1] + left
+        for c in range(0, width if width >= lanes else 0, lanes):
+            c = min(c, width - lanes)  # the last lanes are moved back, over some that are done
+            store(out, target + c, load(tile, source + c) + load(bias, left + c))
+        for c in range(width if width < lanes else 0):
+            out[top + r, left + c] = tile[r, c] + bias[left + c]

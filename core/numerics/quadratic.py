@@ -9,7 +9,7 @@ from core.numerics.jit import compiled_sum
 from core.numerics.lanes import DOUBLES, load, scratch, store, zeros
 from core.numerics.posteriors import Scores
 from core.numerics.products import TILE_HEIGHT, dot, in_panels, six_rows
-from core.numerics.spreads import is_upper
+from core.numerics.triangles import is_upper
 
 _BAND = 48
 

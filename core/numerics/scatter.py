@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.arrays import NO_CODES, Array, Floats, Indices, Matrix
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.jit import compiled
-from core.numerics.lanes import DOUBLES, load, scratch, store
+from core.numerics.lanes import DOUBLES, aligned_zeros, load, scratch, store
 from core.numerics.products import TILE_HEIGHT, add_scaled, six_rows
 from core.numerics.threads import sum_ranges
 
 NO_TAIL = np.empty((0, 0))
-_NO_CODES = np.empty(0, np.intp)
 _TILE_WIDTH = 192
 
 
@@ -19,7 +18,7 @@ def scatter(
     rows: Indices,
     weights: Floats,
     centres: Floats | None = None,
-    codes: Indices = _NO_CODES,
+    codes: Indices = NO_CODES,
     tail: Floats = NO_TAIL,
 ) -> Floats:
     """The sum of `weights[i] * outer(v, v)`, where `v` is `X[rows[i]]` and then a 1.
@@ -47,7 +46,7 @@ def scatter(
             _scatter_sparse(X.indptr, X.indices, X.data, own, factors, size - 1, sums)
         return sums
 
-    each = size * (0.6 + 0.025 * size) if dense else (X.nnz / X.shape[0] + 2) ** 2 / 2
+    each = 10 + size * (1 + 0.03 * size) if dense else (X.nnz / X.shape[0] + 2) ** 2 / 2
     lower = sum_ranges(part, rows.size, rows.size * each, 2 if size > 400 else 8)
     mirror(lower, whole := np.empty((size, size)))
     return whole
@@ -56,8 +55,8 @@ def scatter(
 def scatter_buffers(size: int, rows: int) -> tuple[Floats, Floats, Floats]:
     """The last three arguments of `add_scatter`, for a result of this size."""
     padded, depth = -(-size // 24) * 24, min(rows, 128)  # whole tiles, and whole lanes
-    panels = np.empty((padded // DOUBLES, depth, DOUBLES))
-    return np.zeros((depth, padded)), panels, np.zeros((padded, padded))
+    panels = aligned_zeros((padded // DOUBLES, depth, DOUBLES))
+    return aligned_zeros((depth, padded)), panels, np.zeros((padded, padded))
 
 
 @compiled
@@ -93,6 +92,7 @@ def add_scatter(
             for j in range(source.size, columns):
                 target[j] = tail[rows[first + k], j - source.size] - centre[j]
             target[columns] = 1.0
+        for k in range(count):  # apart, since lanes are slow to load what was just written singly
             for j in range(0, columns + 1, DOUBLES):
                 weighted = load(shifted, k * padded + j) * weights[first + k]
                 store(panels, j * depth + k * DOUBLES, weighted)

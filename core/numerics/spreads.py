@@ -1,18 +1,19 @@
 """How rows scatter round their means, held as a square root so that nothing is lost by squaring."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.arrays import NO_CODES, Array, Floats, Indices, Matrix
 from core.numerics.devices import host_rows
 from core.numerics.finite import require_finite
-from core.numerics.jit import compiled, compiled_sum
-from core.numerics.products import add_scaled, dot
+from core.numerics.jit import compiled_sum
 from core.numerics.scatter import NO_TAIL, scatter
+from core.numerics.statistics import class_statistics
 from core.numerics.threads import map_parts, map_ranges
+from core.numerics.triangles import cholesky_root, invert_upper, is_upper
 
 _SOUND = 1e-7  # a correlation matrix's eigenvalues above this have nine good digits
 _NOISE = 1e-13
@@ -54,33 +55,19 @@ def spread_of(
     codes: Indices,
     tol: float,
     quartic: bool = False,
-    tail: Floats = NO_TAIL,
 ) -> Spread:
-    """The spread of those rows, with any `tail`, each round the one of `means` that its code names.
+    """The spread of those rows, each round the one of `means` that its code names.
 
-    Directions whose spread is `tol` of the columns' own are still told from rounding.
+    Directions whose spread is `tol` of the columns' own are still told from rounding. If that
+    is infinite, one without spread may get as much as rounding could have given it.
     """
-    width = X.shape[1] + tail.shape[1]
+    width = X.shape[1]
 
     def deviations(part: slice) -> Floats:
-        own = host_rows(X, rows[part])
-        own = np.hstack((own, tail[rows[part]])) if tail.size else own
-        return np.asarray(own - means[codes[part]])
+        return np.asarray(host_rows(X, rows[part]) - means[codes[part]])
 
-    root = None
-    if rows.size > width:
-        gram = scatter(X, rows, weights, means, codes, tail)[:-1, :-1]
-        require_finite(gram)
-        root = root_of(gram, min(_NOISE, tol * tol))
-        if root is not None and not quartic:
-            return Spread(root, None)
-    powers, roots = np.empty((0, 2 * width + 1)), np.sqrt(weights)[:, np.newaxis]
-    height = max(2**20 // width, 4 * width)
-    parts = [slice(top, top + height) for top in range(0, rows.size, height)]
-    if root is None:  # too few rows to gain by a Gram matrix, or it is too badly conditioned
-        root = np.empty((0, width))
-        for part in parts:
-            root = compressed([root, deviations(part) * roots[part]])
+    gram = scatter(X, rows, weights, means, codes)[:-1, :-1] if rows.size > width else None
+    root, powers = _root(gram, tol, deviations, weights, width), None
     if quartic and rows.size > 2 * width + 1:
 
         def gram_of(tops: range, turn: int) -> Floats:
@@ -95,8 +82,58 @@ def spread_of(
             gram += sum(map_parts(partial(gram_of, tops), len(tops)))
         powers = covariance_root(gram)
     elif quartic:
+        roots = np.sqrt(weights)[:, np.newaxis]
         powers = np.hstack((_with_powers(deviations(slice(None))), np.ones_like(roots))) * roots
-    return Spread(root, powers if quartic else None)
+    return Spread(root, powers)
+
+
+def centre_and_root(
+    X: Array, rows: Indices, weights: Floats, centring: bool, tol: float, tail: Floats = NO_TAIL
+) -> tuple[Floats, Floats]:
+    """The mean of those rows with any `tail`, or else 0, and the root of `spread_of` round that.
+
+    The pass that gives the root gives the mean too, as an offset from the medians of a few rows.
+    """
+
+    def whole(part: slice) -> Floats:
+        own = X[rows[part]].astype(np.float64, copy=False)
+        return np.hstack((own, tail[rows[part]])) if tail.size else own
+
+    sample = np.sort(whole(slice(None, None, rows.size // 15 + 1)), axis=0)
+    centre = sample[len(sample) // 2] if centring else np.zeros(sample.shape[1])
+    if rows.size <= centre.size:
+        own = whole(slice(None))
+        centre = class_statistics(own, weights=weights).mean[0] * centring
+        return centre, (own - centre) * np.sqrt(weights)[:, np.newaxis]
+    for _ in range(3):  # again only if those rows were far from the mean
+        sums = scatter(X, rows, weights, centre[np.newaxis], NO_CODES, tail)
+        require_finite(sums)
+        offset = sums[-1, :-1] / sums[-1, -1] * centring
+        centre, gram = centre + offset, sums[:-1, :-1] - np.outer(sums[-1, :-1], offset)
+        if (4 * gram.diagonal() >= sums.diagonal()[:-1]).all():
+            break
+    else:
+        gram = None
+    return centre, _root(gram, tol, lambda part: whole(part) - centre, weights, centre.size)
+
+
+def _root(
+    gram: Floats | None,
+    tol: float,
+    deviations: Callable[[slice], Floats],
+    weights: Floats,
+    width: int,
+) -> Floats:
+    """From the Gram matrix, unless there is none or it is too badly conditioned."""
+    if gram is not None:
+        require_finite(gram)
+        if (root := root_of(gram, min(_NOISE, tol * tol), tol == np.inf)) is not None:
+            return root
+    root, height = np.empty((0, width)), max(2**20 // width, 4 * width)
+    for top in range(0, weights.size, height):
+        part = slice(top, top + height)
+        root = compressed([root, deviations(part) * np.sqrt(weights[part, np.newaxis])])
+    return root
 
 
 def fourth_moment(X: Array, rows: Indices, weights: Floats, centre: Floats) -> float:
@@ -129,16 +166,17 @@ def joined(spreads: Sequence[Spread], shifts: Floats, weights: Floats) -> Spread
     return Spread(root, compressed(moved))
 
 
-def root_of(gram: Floats, noise: float) -> Floats | None:
-    """A square root; None if an eigenvalue of the correlations is above `noise`, yet unsound."""
+def root_of(gram: Floats, noise: float, may_lift: bool = False) -> Floats | None:
+    """A square root; None if an eigenvalue of the correlations is above `noise`, yet unsound.
+
+    Unsound ones that it `may_lift` are raised a little instead, which is far quicker.
+    """
+    for lift in (0.0, _NOISE)[: 1 + may_lift]:
+        root, least = cholesky_root(gram, lift)
+        if least > (0 if lift else _SOUND):
+            return root
     scales = np.sqrt(gram.diagonal())
     correlations = gram / np.outer(safe := np.where(scales > 0, scales, 1.0), safe)
-    try:
-        lower = np.linalg.cholesky(correlations)
-        if lower.diagonal().min() ** 2 > _SOUND:
-            return np.multiply(lower.T, scales, order="C")
-    except np.linalg.LinAlgError:
-        pass
     values, vectors = np.linalg.eigh(correlations)
     if values[0] < _SOUND and (noise < _NOISE or ((values > noise) & (values < _SOUND)).any()):
         return None
@@ -160,7 +198,7 @@ def whiten(root: Floats, tol: float, least: Floats | float = 0.0) -> Whitening:
     height, width = root.shape
     if height == width and is_upper(root):
         inverse = np.zeros((width, width))
-        longest, logarithm = _invert_upper(
+        longest, logarithm = invert_upper(
             np.ascontiguousarray(root), np.zeros(width) + least, inverse, np.empty(width)
         )
         if longest * max(tol, 1e-15) < 1:
@@ -199,34 +237,3 @@ def _fourth_moment(X: Array, rows: Indices, weights: Floats, centre: Floats) -> 
             squares += (row[j] - centre[j]) ** 2
         total += weights[i] * squares * squares
     return total
-
-
-@compiled
-def is_upper(matrix: Floats) -> bool:
-    """Whether everything below the diagonal is 0."""
-    for i in range(len(matrix)):
-        for j in range(min(i, matrix.shape[1])):
-            if matrix[i, j]:
-                return False
-    return True
-
-
-@compiled
-def _invert_upper(
-    root: Floats, least: Floats, inverse: Floats, squares: Floats
-) -> tuple[float, float]:
-    """Returns a bound on the inverse's norm if the columns were standardised, which is not finite
-    if one has no more than the least spread, and the logarithm of the squared determinant."""
-    size, total, logarithm = len(root), 0.0, 0.0
-    for i in range(size - 1, -1, -1):
-        row = inverse[i]
-        row[i], squares[i] = 1.0, 0.0
-        for k in range(i + 1, size):
-            add_scaled(inverse[k, k:], -root[i, k], row[k:])
-        for j in range(i, size):
-            row[j] /= root[i, i]
-            squares[j] += root[i, j] ** 2
-        logarithm += 2 * np.log(abs(root[i, i]))
-    for i in range(size):
-        total += dot(inverse[i], inverse[i]) * squares[i] if squares[i] > least[i] ** 2 else np.inf
-    return np.sqrt(total), logarithm

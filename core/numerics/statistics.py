@@ -11,7 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix, NonFiniteError, Sparse
+from core.numerics.arrays import (
+    NO_CODES,
+    Array,
+    Floats,
+    Indices,
+    Mask,
+    Matrix,
+    NonFiniteError,
+    Sparse,
+)
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
@@ -97,10 +106,9 @@ def class_statistics(
 
     Raises `NonFiniteError` for any other value that is not finite, so X needs no other scan.
     """
-    codes = np.zeros(X.shape[0], np.intp) if codes is None else codes
     if is_foreign(X):
-        return _on_device(X, codes, classes, np.ones(codes.size) if weights is None else weights)
-    scale = _NONE if weights is None else weights
+        return _on_device(X, codes, classes, np.ones(X.shape[0]) if weights is None else weights)
+    codes, scale = NO_CODES if codes is None else codes, _NONE if weights is None else weights
     if not isinstance(X, np.ndarray):
         require_finite(X, allow_nan)
         cells = _in_parts(partial(_of_entries, X, codes, classes, scale), X, classes, 5)
@@ -164,11 +172,11 @@ def _of_entries(
     return cells
 
 
-def _on_device(X: Any, codes: Indices, classes: int, weights: Floats) -> ClassStatistics:
+def _on_device(X: Any, codes: Indices | None, classes: int, weights: Floats) -> ClassStatistics:
     require_finite(X)
     device, cells = Device(X), np.zeros((4, classes, X.shape[1]))
     for c in range(classes):
-        rows = np.flatnonzero((codes == c) & (weights > 0))
+        rows = np.flatnonzero((codes is None or codes == c) & (weights > 0))
         for part, block in device.blocks(X, rows):
             own, found = weights[rows[part]], np.zeros_like(cells)
             shares, origin = device.put(own / own.sum()), block[int(own.argmax()), :]
@@ -220,6 +228,11 @@ def _scan_extremes(
                 np.fmin(low[j], np.float64(row[j])),
                 np.fmax(high[j], np.float64(row[j])),
             )
+
+
+@compiled
+def _class_and_weight(codes: Indices, weights: Floats, i: int) -> tuple[int, float]:
+    return codes[i] if codes.size else 0, weights[i] if weights.size else 1.0
 
 
 @compiled
@@ -285,14 +298,14 @@ def _scan_blocks(
         for c in range(classes):
             totals[0, c] = totals[1, c] = 0.0
         for i in range(top, bottom):  # each class is shifted by its heaviest row in the block
-            c, weight = codes[i], weights[i] if weights.size else 1.0
+            c, weight = _class_and_weight(codes, weights, i)
             totals[0, c] += weight
             if weight > totals[1, c]:
                 totals[1, c] = weight
                 for j in range(width):
                     sums[0, c, j], sums[1, c, j], sums[2, c, j] = X[i, left + j], 0.0, 0.0
         for i in range(top, bottom):
-            c, weight = codes[i], weights[i] if weights.size else 1.0
+            c, weight = _class_and_weight(codes, weights, i)
             row, origin, first, second = X[i, left:], sums[0, c], sums[1, c], sums[2, c]
             for j in range(width if weight > 0 else 0):
                 step = row[j] - origin[j]
@@ -323,7 +336,7 @@ def _scan_gappy_blocks(
         for k in range(every.size):
             every[k] = 0.0
         for i in range(top, min(top + block, stop)):
-            c, weight = codes[i], weights[i] if weights.size else 1.0
+            c, weight = _class_and_weight(codes, weights, i)
             row, origin, heaviest, lighter = X[i, left:], sums[0, c], sums[4, c], 0
             for j in range(width):
                 lighter |= heaviest[j] < weight
@@ -331,7 +344,7 @@ def _scan_gappy_blocks(
                 if heaviest[j] < weight and not np.isnan(row[j]):
                     origin[j], heaviest[j] = row[j], weight
         for i in range(top, min(top + block, stop)):
-            c, weight = codes[i], weights[i] if weights.size else 1.0
+            c, weight = _class_and_weight(codes, weights, i)
             row, origin, first, second = X[i, left:], sums[0, c], sums[1, c], sums[2, c]
             held = sums[3, c]
             for j in range(width if weight > 0 else 0):
@@ -365,7 +378,7 @@ def _scan_entries(
     Until the end, the cell's own weight holds that of its NaNs.
     """
     for i in range(start, stop):
-        c, weight = codes[i], weights[i] if weights.size else 1.0
+        c, weight = _class_and_weight(codes, weights, i)
         totals[c] += weight
         own = sums[c]
         for p in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1] if weight > 0 else 0)):

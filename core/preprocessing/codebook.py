@@ -20,6 +20,7 @@ class Codebook:
         cells = [cell for own in labels for cell in (*own, np.nan, None)]
         self._cells = np.array(cells, object)
         self._no_number = np.array([cell is None or cell is INFREQUENT for cell in cells])
+        self._has_infrequent = self._no_number.sum() > self.sizes.size
         self._numbers = None
         if all(own.dtype.kind in "fiub" for own in categories):
             unused = self._no_number.copy()
@@ -29,7 +30,7 @@ class Codebook:
 
     def decoded(self, places: Indices, blanks: bool = True) -> Array:
         """What stands there, as numbers if it can be. Without `blanks`, each is a label."""
-        unsure = blanks or self._no_number.sum() > self.sizes.size
+        unsure = blanks or self._has_infrequent
         if self._numbers is None or (unsure and self._no_number[places].any()):
             return self._cells[places]
         return self._numbers.take(places, mode="clip")

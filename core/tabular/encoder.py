@@ -17,8 +17,9 @@ from core.base.table import Column, column_of, default_names, made_distinct
 from core.base.targets import Weights
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.assembly import side_by_side
+from core.numerics.columns import take_cells
 from core.numerics.finite import require_finite
-from core.numerics.rescaling import fill_and_scale
+from core.numerics.rescaling import Rescaling
 from core.numerics.statistics import class_statistics, column_range, is_rounding
 from core.preprocessing.categories import Levels
 from core.roles.transformers import Transformer
@@ -248,8 +249,10 @@ class TableEncoder(Transformer):
         return np.array([len(choice.labels) for choice, _ in self._coded], np.intp)
 
     @derived
-    def _terms(self) -> Floats:
-        return np.array(self._numbers[2:], np.float64)
+    def _rescaling(self) -> Rescaling:
+        filler, origin, unit = self._numbers[2:]
+        limits = (0.0, 1.0) if self.output == "range" else (-np.inf, np.inf)
+        return Rescaling(origin, unit, limits=limits, filler=filler)
 
     def _codes(self, X: Matrix, values: Array, dates: dict[int, Array]) -> Iterator[Indices]:
         """For each choice, the code of each row; the number of codes where it has none."""
@@ -284,16 +287,16 @@ class TableEncoder(Transformer):
         codes = np.empty((X.shape[0], self._sizes.size), np.int32)
         for k, own in enumerate(self._codes(X, values, dates)):
             codes[:, k] = own
-        single = getattr(X, "dtype", None) == np.float32
-        numbers = np.empty((len(values), kept.size), np.float32 if single else np.float64)
-        fill_and_scale(values, kept, self._terms, self.output == "range", numbers)
+        kind = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
+        values = values if kept.size == measured.size else take_cells(values, None, kept)
+        numbers = self._rescaling(values.astype(kind, copy=False))
         if words is None:
             pairs = self._vectorizers.items()
             words = [own.transform(as_documents(column_of(X, j))) for j, own in pairs]
         if self.output == "codes":
             return np.hstack((codes, *map(to_dense, words)), dtype=np.float64)
         out = side_by_side(numbers, codes, self._sizes, words, self.sparse_output_)
-        return out.astype(numbers.dtype, copy=False)
+        return out.astype(kind, copy=False)
 
     def _scale_entries(self, X: Matrix) -> Matrix:
         rows = sp.csr_array(read_matrix(X, GAPPY)[0], copy=True)

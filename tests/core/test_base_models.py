@@ -109,3 +109,28 @@ def test_large_weights_leave_the_trees_different():
     assert forest.fit(X, y, np.full(len(y), 1e5)).oob_score_ == pytest.approx(
         core.clone(forest).fit(X, y).oob_score_
     )
+
+
+@pytest.mark.parametrize("alpha", [1, 1e-3, 1e-7])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("shape", [(300, 4000), (1500, 900)])
+def test_sparse_ridge_leaves_no_weight_that_only_a_weak_penalty_objects_to(shape, intercept, alpha):
+    rng = np.random.default_rng(0)
+    cells = (shape[1] ** rng.random((shape[0], 6))).astype(int)
+    X = sp.csr_array((rng.random(cells.size), cells.ravel(), np.arange(shape[0] + 1) * 6), shape)
+    X = sp.hstack((X, 3 * X[:, :40], 1e3 + rng.normal(size=(shape[0], 1))), "csr")
+    y, weights = rng.normal(size=shape[0]), rng.integers(1, 4, shape[0])
+    model = core.Ridge(alpha, fit_intercept=intercept)
+    exact = core.clone(model).fit(X.toarray(), y, weights).coef_
+    assert model.fit(X, y, weights).solver_ == "sparse_cg"
+    assert np.linalg.norm(model.coef_ - exact) < 2e-3 * np.linalg.norm(exact)
+
+
+def test_a_tall_lasso_with_dependent_columns_is_the_one_on_sparse_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 150))
+    X[:, :5], X[:, 5] = np.eye(5)[rng.integers(0, 5, len(X))], 7.0
+    y = X[:, :9] @ rng.normal(size=9) + rng.normal(size=len(X))
+    dense, sparse = (core.ElasticNet(0.02, tol=1e-9).fit(own, y) for own in (X, sp.csr_array(X)))
+    assert_allclose(dense.coef_, sparse.coef_, atol=1e-8)
+    assert dense.coef_[5] == 0

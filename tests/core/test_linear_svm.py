@@ -198,3 +198,14 @@ def test_sparse_weights_predict_the_same():
     assert sp.issparse(model.sparsify().coef_)
     np.testing.assert_array_equal(model.decision_function(X), scores)
     assert isinstance(model.densify().coef_, np.ndarray)
+
+
+def test_rows_that_contradict_each_other_hide_no_error_in_wide_weights():
+    rng = np.random.default_rng(0)
+    cells = (20_000 ** rng.random((600, 30))).astype(int)
+    X = sp.csr_array((rng.random(cells.size), cells.ravel(), np.arange(601) * 30), (600, 20_000))
+    y = rng.normal(size=600)
+    X, y = sp.vstack((X, X[:60]), "csr"), np.append(y, -y[:60])
+    model = core.LinearSVR(C=1e5, loss="squared_epsilon_insensitive", fit_intercept=False)
+    exact = X.T @ np.linalg.solve((X @ X.T).toarray() + np.eye(660) / 2e5, y)
+    assert np.linalg.norm(model.fit(X, y).coef_ - exact) < 5e-3 * np.linalg.norm(exact)

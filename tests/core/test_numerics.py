@@ -9,14 +9,18 @@ import pytest
 import scipy.sparse as sp
 
 from core.numerics.columns import take_columns
+from core.numerics.draws import normal_draws
 from core.numerics.kernels.expansion import KernelExpansion
 from core.numerics.kernels.matrix import KernelMatrix
 from core.numerics.kernels.operands import Layout
 from core.numerics.kernels.square import is_deep, kernel_square
 from core.numerics.kernels.tiles import COSINE, LINEAR, POLY, RBF, Kernel
 from core.numerics.linear.design import Design
+from core.numerics.products import Multiplier
+from core.numerics.spreads import centre_and_root
 from core.numerics.statistics import class_statistics
 from core.numerics.threads import _pool, map_parts, map_ranges, thread_count
+from core.numerics.triangles import cholesky_root
 
 
 def test_the_exponential_is_good_to_double_precision():
@@ -129,3 +133,48 @@ def test_sparse_columns_are_taken_as_scipy_takes_them():
     X = sp.random_array((9000, 900), density=0.05, format="csr", rng=rng)
     for columns in (np.arange(0), np.flatnonzero(rng.random(900) < 0.3), np.arange(900)):
         assert not (take_columns(X, columns, False) != X[:, columns]).nnz
+
+
+@pytest.mark.parametrize("before", [0, 1])
+@pytest.mark.parametrize("count", [7, 2**13, 100_001])
+def test_normal_draws_are_numpys_and_leave_its_state(before, count):
+    ours, theirs = (np.random.RandomState(3) for _ in range(2))
+    expected = theirs.standard_normal(before + count + 3)[before:]
+    ours.standard_normal(before)  # an odd count leaves one in store
+    np.testing.assert_allclose(normal_draws(ours, count, 2.0), 2 * expected[:count], 0, 1e-11)
+    np.testing.assert_allclose(ours.standard_normal(3), expected[count:], 0, 1e-15)
+
+
+def test_the_mean_and_root_stay_exact_if_the_sampled_rows_are_light_outliers():
+    X, weights = np.random.default_rng(0).normal(size=(3000, 3)) + 1e9, np.ones(3000)
+    X[::201], weights[::201] = -1e12, 1e-30
+    centre, root = centre_and_root(X, np.arange(3000), weights, True, 1.0)
+    shifted = X - 1e9
+    np.testing.assert_allclose(centre - 1e9, np.average(shifted, 0, weights), 0, 2e-7)
+    expected = np.cov(shifted.T, aweights=weights, ddof=0) * weights.sum()
+    np.testing.assert_allclose(root.T @ root, expected, 0, 1e-9)
+
+
+@pytest.mark.parametrize("size", [1, 23, 730])
+def test_a_cholesky_root_tells_a_singular_matrix_unless_that_is_lifted(size):
+    A = np.random.default_rng(0).normal(size=(size + 9, size))
+    root, least = cholesky_root(A.T @ A, 0.0)
+    np.testing.assert_allclose(root, np.linalg.cholesky(A.T @ A).T, 0, 1e-10)
+    assert least == pytest.approx((root.diagonal() ** 2 / (A * A).sum(axis=0)).min())
+    A = np.column_stack((0 * A[:, 0], A, A[:, 0]))
+    assert cholesky_root(A.T @ A, 0.0)[1] == 0
+    root, least = cholesky_root(A.T @ A, 1e-13)
+    assert 0 < least < 1e-12
+    np.testing.assert_allclose(root.T @ root, A.T @ A, 0, 1e-9)
+
+
+@pytest.mark.parametrize("width", [5, 8, 17, 530])
+@pytest.mark.parametrize("kinds", ["ddd", "ddf", "fff", "ffd", "dfd"])
+def test_a_product_is_right_at_any_width_and_precision(width, kinds):
+    rng = np.random.default_rng(0)
+    X, B = rng.normal(size=(13, 9)).astype(kinds[0]), rng.normal(size=(9, width)).astype(kinds[1])
+    product = Multiplier(B, bias := rng.normal(size=width))
+    for rows in (X, sp.csr_array(X)):
+        found = product(rows, np.dtype(kinds[2]))
+        assert found.dtype == kinds[2]
+        np.testing.assert_allclose(found, X @ B + bias, 0, 1e-5 if "f" in kinds else 1e-13)

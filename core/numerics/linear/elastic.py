@@ -14,9 +14,10 @@ from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.linear.design import Lines, add_line, line_dot, squared_lengths
 from core.numerics.linear.solutions import Stop
+from core.numerics.products import dot
 from core.numerics.threads import map_ranges
 
-_SWEEPS, _FEW = 12, 32
+_SWEEPS, _SOON, _FEW = 12, 4, 32
 _MOST_HELD = 2000
 
 
@@ -51,7 +52,7 @@ class ElasticNetSolver:
     def solve(self, target: Floats, stop: Stop) -> ElasticSolution:
         """Stop when the gap, and each column's violation, are within `tol` of the target's size."""
         weights, errors = np.zeros(self._offsets.size), target.copy()
-        size, sweeps, spent = float(target @ target), 0, 0.0
+        size, sweeps, spent, done = dot(target, target), 0, 0.0, _SWEEPS
         wanted = stop.tol * size**0.5 / 10
         while True:
             slopes = self._slopes(np.arange(weights.size), weights, errors)
@@ -63,9 +64,13 @@ class ElasticNetSolver:
             stop.note(worst / size**0.5, stop.tol)
             held = np.flatnonzero(weights)
             excess[held] = np.inf
-            excess += (self._squares > 0) * (weights.size <= _FEW)  # all of a few save a round
-            asking = int(np.count_nonzero(excess))
             room = 2 * held.size + max(_FEW, weights.size // 8 * (weights.size < errors.size))
+            # Taking all saves rounds if they are few, or if most ask and they hardly interfere.
+            most_ask = 2 * np.count_nonzero(excess) > weights.size
+            is_crowded = most_ask and done <= _SOON and weights.size < errors.size
+            if weights.size <= _FEW or is_crowded:
+                excess, room = excess + (self._squares > 0), weights.size
+            asking = int(np.count_nonzero(excess))
             # While columns wait their turn, the others need not be exact.
             count, aim = min(room, asking), worst / 10 if room < asking else min(wanted, worst / 10)
             chosen = np.sort(np.argpartition(-excess, count - 1)[:count])
@@ -83,7 +88,7 @@ class ElasticNetSolver:
             sweeps, spent = sweeps + done, spent + 1e5 + each * (done * count + weights.size)
             held = np.flatnonzero(weights)
             cost = held.size**2 * (each + held.size / 3) / 20
-            if 0 < held.size <= _MOST_HELD and cost < (spent if done == _SWEEPS else 2e5):
+            if 0 < held.size <= _MOST_HELD and cost < (spent if done == _SWEEPS else 1e4):
                 self._step_exactly(held, weights, errors)
                 spent = 0.0
 
@@ -105,7 +110,7 @@ class ElasticNetSolver:
         price = l1 * float(np.abs(weights).sum())
         pulls = (slopes if positive else np.abs(slopes))[self._squares > 0]
         share = l1 / steepest if (steepest := pulls.max(initial=0)) > l1 else 1.0
-        smooth = errors @ errors - (self._offsets @ weights) ** 2 + l2 * weights @ weights
+        smooth = dot(errors, errors) - (self._offsets @ weights) ** 2 + l2 * weights @ weights
         gap = (1 - share) ** 2 * smooth / 2 + price - share * slopes @ weights
         if l2:
             plain = slopes + l2 * weights

@@ -1,6 +1,7 @@
 """Two ways to find a Newton step that keeps a model's tie: from the Hessian, or from products."""
 
 import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -93,25 +94,43 @@ def conjugate_gradients(
             _project(tied, design.tie, inverse, residual)
         return inverse * residual
 
+    def product(direction: Floats) -> Floats:
+        bent = design.curve(curvature, direction)
+        bent += penalty * direction
+        return bent
+
     step, residual = np.zeros_like(gradient), -gradient
-    direction = descent(residual)
+    sizes = conjugate_steps(product, descent, step, residual)
+    size = first = next(sizes)
     gradient[:] = -residual  # as in `pose_system`
-    size = first = dot(residual.ravel(), direction.ravel())
     if not math.isfinite(first + diagonal.sum()):
         raise NonFiniteError
     products = 0
     while size > accuracy**2 * first and products < min(2 * gradient.size + 10, most):
-        products += 1
-        bent = design.curve(curvature, direction)
-        bent += penalty * direction
+        products, size = products + 1, next(sizes)
+    return step, products
+
+
+def conjugate_steps(
+    product: Callable[[Floats], Floats],
+    descent: Callable[[Floats], Floats],
+    solution: Floats,
+    residual: Floats,
+) -> Iterator[float]:
+    """Improves both arrays in place. Before each product it gives the residual's squared length in
+    the metric of `descent`, the preconditioner."""
+    direction = descent(residual)
+    size = dot(residual.ravel(), direction.ravel())
+    while True:
+        yield size
+        bent = product(direction)
         length = size / dot(bent.ravel(), direction.ravel())
-        add_scaled(direction.ravel(), length, step.ravel())
+        add_scaled(direction.ravel(), length, solution.ravel())
         add_scaled(bent.ravel(), -length, residual.ravel())
         scaled = descent(residual)
         size, before = dot(residual.ravel(), scaled.ravel()), size
         add_scaled(direction.ravel(), size / before, scaled.ravel())
         direction = scaled
-    return step, products
 
 
 @compiled

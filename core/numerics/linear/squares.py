@@ -16,6 +16,7 @@ from core.numerics.linear.hessians import Hessian, conjugate_gradients, note_cha
 from core.numerics.linear.losses import LOGISTIC, Loss, evaluate
 from core.numerics.linear.solutions import LinearSolution, Stop
 from core.numerics.linear.steps import advance, is_small, solve_small
+from core.numerics.products import dot
 
 CHEAP_PASSES = 40
 """Where the Hessian costs no more than this many products, nothing else is tried."""
@@ -54,16 +55,6 @@ def minimise(design: Design, loss: Loss, stop: Stop) -> LinearSolution:
     return LinearSolution.of(design, model, steps, converged)
 
 
-def minimise_errors(design: Design, y: Floats, prices: Floats, stop: Stop) -> LinearSolution:
-    """`minimise` for half the squared errors, which one Newton step solves. Steps are products."""
-    penalty, curvature = np.ones(design.width + 2), prices[:, np.newaxis].copy()
-    penalty[LEVEL], gradient = 0, -design.gather(curvature * y[:, np.newaxis])
-    model, products = conjugate_gradients(
-        design, curvature, penalty, gradient, stop.tol / 10, stop.max_steps
-    )
-    return LinearSolution.of(design, model, products, products < stop.max_steps)
-
-
 class _Newton:
     def __init__(self, design: Design, loss: Loss, model: Floats, budget: float) -> None:
         """Steps come from products with the Hessian until there have been `budget` of them."""
@@ -83,17 +74,24 @@ class _Newton:
         value, progress = evaluate(loss, scores, scores, 0.0)[0], 1.0
         while steps < stop.max_steps:
             steps += 1
-            step, gradient = self._step(progress, stop.tol)
+            step, gradient = self._step(progress, tol := stop.tol * self._strictness(value))
             moved = self._design.scores(step)
-            value, progress, error = advance(
-                loss, model, scores, gradient, step, moved, value, stop.tol
-            )
+            value, progress, error = advance(loss, model, scores, gradient, step, moved, value, tol)
             if not math.isfinite(progress):
                 raise NonFiniteError
             if not error:
                 return steps, True
             stop.note(error, stop.tol)
         return steps, False
+
+    def _strictness(self, value: float) -> float:
+        """With more columns than rows, some weights are held by the penalty alone. Their error
+        must be small beside that, even if contradictory rows make the loss far more."""
+        if self._budget <= 0 or self._design.width <= self._design.rows or self._loss.has_kink:
+            return 1.0
+        weights = self._model[:, :LEVEL].ravel()
+        share = 10 * dot(weights, weights) / value if value > 0 else 1.0
+        return math.sqrt(min(max(share, 1e-8), 1.0))
 
     def _step(self, progress: float, tol: float) -> tuple[Floats, Floats]:
         design, loss = self._design, self._loss
