@@ -44,7 +44,7 @@ def read_inline(
     if not names:
         raise InvalidData("X has no columns.")
     wants_matrix = not mixed and (schema is None or schema.takes_matrix)
-    if wants_matrix and (matrix := _matrix(rows, len(names))) is not None:
+    if wants_matrix and (matrix := number_matrix(rows, len(names))) is not None:
         return Features(matrix, names)
     if schema and schema.mixed:
         return Features(Table(names, tuple(map(_any_cells, names, zip(*rows, strict=True)))), names)
@@ -135,7 +135,7 @@ def _pick(items: list[Any], keys: Sequence[Any], names: Sequence[str]) -> list[A
         raise
 
 
-def _matrix(rows: list[Any], width: int) -> Array | None:
+def number_matrix(rows: list[Any], width: int) -> Array | None:
     """None unless each cell is a number or a gap; a table then names the one that is not."""
     # NumPy would read true and "2" as numbers, so the types are looked at first.
     if set(map(type, chain.from_iterable(rows))) <= _NUMBERS:

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from app.errors import InvalidData
 from app.settings import Settings
 from app.tables.features import Features, Schema, places_of
-from app.tables.inline import read_inline
+from app.tables.inline import number_matrix, read_inline
 from app.tables.replies import jsonable
 from core.base.table import default_names, require_distinct
 from core.base.wording import shown
@@ -69,8 +69,8 @@ def read_tensors(
                 f"The input has the shape {shape}, but the model takes [rows, {width}], or an "
                 "input for each of its columns."
             )
-        if isinstance(flat, np.ndarray) and flat.dtype != bool and schema.takes_matrix:
-            return Features(flat.reshape(-1, width).astype(float), schema.names)
+        if schema.takes_matrix and (numbers := _numbers(flat)) is not None:
+            return Features(numbers.reshape(-1, width), schema.names)
         flat = _cells(flat)
         return read_inline(
             [flat[at : at + width] for at in range(0, len(flat), width)], None, schema, settings
@@ -117,6 +117,12 @@ def write_tensor(name: str, values: Array, binary: bool) -> tuple[dict[str, Any]
         else b"".join(len(own).to_bytes(4, "little") + own for own in map(str.encode, texts))
     )
     return tensor | {"parameters": {"binary_data_size": len(packed)}}, packed
+
+
+def _numbers(values: Any) -> Array | None:
+    if isinstance(values, np.ndarray):
+        return None if values.dtype == bool else values.astype(float)
+    return number_matrix([values], len(values))
 
 
 def _cells(values: Any) -> list[Any]:

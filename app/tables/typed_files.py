@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -33,7 +34,9 @@ def read_arrow(data: bytes, settings: Settings) -> Sheet:
 
 def may_be_compressed(data: bytes) -> bool:
     """Whether an Arrow stream holds the mark of an LZ4 or a Zstandard frame, its two codecs."""
-    return b"\x04\x22\x4d\x18" in data or b"\xb5\x2f\xfd" in data
+    own = np.frombuffer(data, np.uint8)  # compared as arrays, which is quicker than `in`
+    marks = (b"\x04\x22\x4d", b"\xb5\x2f\xfd")
+    return any(((own[:-2] == a) & (own[1:-1] == b) & (own[2:] == c)).any() for a, b, c in marks)
 
 
 def open_parquet(file: IO[bytes], missing: Sequence[str], settings: Settings) -> Source:
