@@ -20,6 +20,17 @@ def _single(scale: float) -> Data:
     return X.astype(np.float32), y
 
 
+def _one_hot(scale: float) -> Data:
+    X, y = classes(max(int(15_000 * scale), 400), 12)
+    levels = np.clip((1.3 * X[:, :8] + 3).astype(int), 0, 5)
+    return np.hstack((np.eye(6)[levels].reshape(len(X), -1), X[:, 8:])), y
+
+
+def _by_columns(scale: float) -> Data:
+    X, y = classes(max(int(30_000 * scale), 200), 30, 3)
+    return np.asfortranarray(X), y
+
+
 def _real(scale: float) -> Data:
     X, y = cache(spambase)()
     rows = np.random.default_rng(0).permutation(len(y))[: max(int(len(y) * scale), 150)]
@@ -34,6 +45,8 @@ SHAPES: dict[str, Callable[[float], Data]] = {
     "float32": _single,
     "many classes": lambda scale: classes(max(int(12_000 * scale), 700), 9, 30),
     "badly scaled": _badly_scaled,
+    "one-hot": _one_hot,
+    "by columns": _by_columns,
     **({"spambase": _real} if REAL_DATA.exists() else {}),
 }
 """Each makes its table at a share of its full size."""

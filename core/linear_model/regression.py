@@ -31,7 +31,7 @@ from core.roles.summaries import Stepper, Summarised
 
 _FEW_CELLS = 2**20  # up to which a sparse matrix is solved sooner as a dense one
 _FEW_COLUMNS = 100  # up to which the rows are worth reducing first
-_SWEPT_COLUMNS = 400  # the same for a tall table, if each sweep would read it from memory
+_SWEPT_COLUMNS = 250  # the same for a tall table, if each sweep would read it from memory
 
 
 @estimator
@@ -213,10 +213,8 @@ class SparseRegressor(LinearRegressor):
         """The problem with its columns as rows, and their offsets, as the solver takes them."""
         intercept = bool(self.fit_intercept)
         if isinstance(X, np.ndarray):
-            if X.shape[1] <= min(_FEW_COLUMNS, len(X) - 1):
+            if X.shape[1] <= max(min(_FEW_COLUMNS, len(X) - 1), min(_SWEPT_COLUMNS, len(X) // 20)):
                 found = Squares.reduced(X, Y, shares, intercept)
-            elif X.shape[1] <= min(_SWEPT_COLUMNS, len(X) // 20):
-                found = Squares.reduced(X, Y, shares, intercept, np.inf)
             else:
                 found = Squares.of(X, Y, shares, intercept, "F")
             return found._replace(rows=np.ascontiguousarray(found.rows.T)), 0 * found.centre

@@ -25,6 +25,22 @@ def to_dense(X: Matrix) -> Array:
     return np.asarray(X.toarray() if hasattr(X, "toarray") else X)
 
 
+def is_by_columns(X: Array) -> bool:
+    """Whether long columns lie whole in memory, as those of a data frame do."""
+    return bool(len(X) > 16 and X.flags.f_contiguous and not X.flags.c_contiguous)
+
+
+def fold_of(X: Array) -> int:
+    """How many rows to read as one, since a loop over a short row does not vectorise."""
+    return 128 // X.shape[1] if X.shape[1] < 32 and X.size > 2**14 and X.flags.c_contiguous else 1
+
+
+def folded(X: Array, fold: int) -> tuple[Array, Array]:
+    """The long rows, and the one or more short ones that are left."""
+    cut = (len(X) - 1) // fold * fold
+    return X[:cut].reshape(-1, fold * X.shape[1]), X[cut:]
+
+
 def stored_values(X: Matrix) -> Array:
     """A dense matrix itself, or the values that a sparse one holds."""
     return X if isinstance(X, np.ndarray) else np.asarray(X.data)

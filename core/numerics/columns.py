@@ -87,6 +87,15 @@ def take_cells(X: Matrix, rows: Indices | None, columns: Indices) -> Matrix:
     return out
 
 
+def copy_rows(X: Matrix, rows: Indices) -> Matrix:
+    """`X[rows]`, for rows that rise."""
+    if rows.size < X.shape[0] or not isinstance(X, np.ndarray):
+        return X[rows]
+    out = np.empty(X.shape, X.dtype)
+    map_ranges(lambda a, b: np.copyto(out[a:b], X[a:b]), len(X), X.size * 0.8)
+    return out
+
+
 def joined_columns(blocks: Sequence[Array]) -> Array:
     """`np.hstack`, a band of rows at a time, so that narrow blocks fill the result in the cache."""
     width, height = sum(block.shape[1] for block in blocks), len(blocks[0])

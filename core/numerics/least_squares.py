@@ -10,6 +10,7 @@ from core.numerics.jit import compiled
 from core.numerics.spreads import centre_and_root
 from core.numerics.statistics import class_statistics
 from core.numerics.threads import map_ranges
+from core.numerics.triangles import cholesky_root
 
 _SOUND = 1e-8  # of a pivot, as a share of its diagonal: one refinement then gives every digit
 
@@ -23,12 +24,10 @@ class Squares(NamedTuple):
     level: Floats
 
     @classmethod
-    def reduced(
-        cls, X: Array, Y: Floats, weights: Floats, intercept: bool, tol: float = 1e-7
-    ) -> "Squares":
-        """With no more rows than columns and targets together. `tol` is as in `spread_of`."""
+    def reduced(cls, X: Array, Y: Floats, weights: Floats, intercept: bool) -> "Squares":
+        """With no more rows than columns and targets together."""
         tail, width = np.require(Y, np.float64, ["C", "W"]), X.shape[1]
-        centre, root = centre_and_root(X, np.arange(len(X)), weights, intercept, tol, tail)
+        centre, root = centre_and_root(X, np.arange(len(X)), weights, intercept, 1e-7, tail)
         return cls(root[:, :width], root[:, width:], centre[:width], centre[width:])
 
     @classmethod
@@ -56,17 +55,13 @@ def shrunken(rows: Floats, targets: Floats, alpha: float) -> Floats:
     wide = len(rows) < rows.shape[1]
     gram = rows @ rows.T if wide else rows.T @ rows
     require_finite(gram)
-    np.fill_diagonal(gram, diagonal := gram.diagonal() + alpha)
-    try:  # by NumPy, as SciPy's threads would contend with those that made the product
-        factor = np.linalg.cholesky(gram).T
-    except np.linalg.LinAlgError:
-        return _by_singular_values(rows, targets, alpha)
-    if not gram.size or (factor.diagonal() ** 2 < _SOUND * diagonal).any():
+    np.fill_diagonal(gram, gram.diagonal() + alpha)
+    if not gram.size or (root := cholesky_root(gram, _SOUND)) is None:
         return _by_singular_values(rows, targets, alpha)
     found = np.zeros((len(gram), targets.shape[1]))
     for _ in range(2):
         rest = targets - rows @ (rows.T @ found if wide else found)
-        found += lapack.dpotrs(factor, (rest if wide else rows.T @ rest) - alpha * found)[0]
+        found += lapack.dpotrs(root.T, (rest if wide else rows.T @ rest) - alpha * found, True)[0]
     return rows.T @ found if wide else found
 
 

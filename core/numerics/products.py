@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Matrix
+from core.numerics.arrays import Array, Floats, Matrix, is_by_columns
 from core.numerics.devices import Device, is_foreign
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, compiled_sum
@@ -91,6 +91,8 @@ class Multiplier:
         if not isinstance(X, np.ndarray):
             multiply = _sparse_by_few if few else _sparse_by_many
             multiply(X.indptr[start:], X.indices, X.data, matrix, bias, out)
+        elif few and is_by_columns(X):
+            _columns_by_few(X.T, start, matrix, bias, out)
         elif few:
             by_few = _short_by_few if X.shape[1] < _SHORT else _dense_by_few
             by_few(np.ascontiguousarray(X[start : start + len(out)]), matrix, bias, out)
@@ -186,6 +188,19 @@ def add_scaled(values: Array, weight: float, out: Floats) -> None:
 
 
 @compiled
+def add_rows(A: Array, left: int, factors: Floats, sign: float, out: Floats) -> None:
+    """Add `sign` times those multiples of the rows of `A[:, left:]`, four to a pass over `out`."""
+    whole = len(A) // 4 * 4
+    for k in range(0, whole, 4):
+        a, b, c, d = A[k, left:], A[k + 1, left:], A[k + 2, left:], A[k + 3, left:]
+        p, q, r, s = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
+        for j in range(out.size):
+            out[j] += sign * (p * a[j] + q * b[j] + r * c[j] + s * d[j])
+    for k in range(whole, len(A)):
+        add_scaled(A[k, left:], sign * factors[k], out)
+
+
+@compiled
 def _dense_by_many(X: Array, panels: Floats, bias: Floats, out: Array) -> None:
     tile, (count, depth) = scratch(panels, TILE_HEIGHT, _TILE_WIDTH), X.shape
     lanes = lane_count(tile)
@@ -222,6 +237,20 @@ def _short_by_few(X: Array, columns: Floats, bias: Floats, out: Array) -> None:
                 s0, s1, s2, s3 = s0 + x0[j] * w, s1 + x1[j] * w, s2 + x2[j] * w, s3 + x3[j] * w
             out[i0, c], out[i1, c] = s0 + bias[c], s1 + bias[c]
             out[i2, c], out[i3, c] = s2 + bias[c], s3 + bias[c]
+
+
+@compiled
+def _columns_by_few(lines: Array, start: int, columns: Floats, bias: Floats, out: Array) -> None:
+    tile = scratch(columns, 1, _TILE_WIDTH)
+    for top in range(0, len(out), _TILE_WIDTH):
+        height = min(_TILE_WIDTH, len(out) - top)
+        for c in range(bias.size):
+            sums = tile[0, :height]
+            for i in range(height):
+                sums[i] = 0.0
+            add_rows(lines, start + top, columns[c], 1.0, sums)
+            for i in range(height):
+                out[top + i, c] = sums[i] + bias[c]
 
 
 @compiled

@@ -1,8 +1,18 @@
 """Maps each column from one interval onto another."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Matrix, NonFiniteError
+from core.numerics.arrays import (
+    Array,
+    Floats,
+    Matrix,
+    NonFiniteError,
+    fold_of,
+    folded,
+    is_by_columns,
+)
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
@@ -25,7 +35,7 @@ class Rescaling:
     ) -> None:
         terms = np.broadcast_arrays(start, span, new_start, new_span, filler)
         self._terms = np.array(terms, np.float64)
-        self._low, self._high = map(float, limits)
+        self._limits = (float(limits[0]), float(limits[1]))
 
     def inverse(self) -> "Rescaling":
         """The map back, without limits or a filler."""
@@ -39,29 +49,54 @@ class Rescaling:
             X = X if in_place else X.copy()
             X.data *= (self._terms[3] / self._terms[1])[X.indices]
             return X
-        out = np.empty(X.shape, X.dtype)
-        terms, low, high = self._terms, self._low, self._high
-        if any(map_ranges(lambda a, b: _map(X, terms, low, high, a, b, out), len(X), X.size)):
-            raise NonFiniteError
+        if is_by_columns(X):
+            self._map(_map_columns, X.T, self._terms, (out := np.empty_like(X)).T)
+        elif (fold := fold_of(X)) > 1:
+            out, terms = np.empty_like(X), (np.tile(self._terms, fold), self._terms)
+            for part in zip(folded(X, fold), terms, folded(out, fold), strict=True):
+                self._map(_map_rows, *part)
+        else:
+            self._map(_map_rows, X, self._terms, out := np.empty(X.shape, X.dtype))
         if in_place and X.flags.writeable:  # only now, so that refused input is left as it was
             X[:] = out
             return X
         return out
 
+    def _map(self, loop: Callable[..., bool], lines: Array, terms: Floats, out: Array) -> None:
+        limits = self._limits
+        if any(map_ranges(lambda a, b: loop(lines, terms, limits, a, b, out), len(out), out.size)):
+            raise NonFiniteError
+
 
 @compiled
-def _map(
-    X: Array, terms: Floats, low: float, high: float, start: int, stop: int, out: Array
+def _mapped(given: float, terms: tuple[float, ...], limits: tuple[float, float]) -> float:
+    (origin, span, new_origin, new_span, filler), (low, high) = terms, limits
+    value = ((filler if given != given else given) - origin) / span * new_span + new_origin
+    return low if value < low else high if value > high else value
+
+
+@compiled
+def _map_rows(
+    X: Array, terms: Floats, limits: tuple[float, float], start: int, stop: int, out: Array
 ) -> bool:
     """Return whether an infinity was read or written."""
-    origin, span, new_origin, new_span, filler = terms[0], terms[1], terms[2], terms[3], terms[4]
     infinite = 0
-    for i in range(start, stop):
-        row, result = X[i], out[i]
-        for j in range(row.size):
-            given, spare = np.float64(row[j]), filler[j]
-            value = (spare if given != given else given) - origin[j]
-            value = value / span[j] * new_span[j] + new_origin[j]
-            result[j] = low if value < low else high if value > high else value
-            infinite |= (abs(given) == np.inf) | (abs(result[j]) == np.inf)
+    for i in range(np.uintp(start), np.uintp(stop)):
+        for j in range(np.uintp(X.shape[1])):
+            own = (terms[0, j], terms[1, j], terms[2, j], terms[3, j], terms[4, j])
+            out[i, j] = _mapped(np.float64(X[i, j]), own, limits)
+            infinite |= (abs(X[i, j]) == np.inf) | (abs(out[i, j]) == np.inf)
+    return bool(infinite)
+
+
+@compiled
+def _map_columns(
+    X: Array, terms: Floats, limits: tuple[float, float], start: int, stop: int, out: Array
+) -> bool:
+    infinite = 0
+    for j in range(np.uintp(start), np.uintp(stop)):
+        own = (terms[0, j], terms[1, j], terms[2, j], terms[3, j], terms[4, j])
+        for i in range(np.uintp(X.shape[1])):
+            out[j, i] = _mapped(np.float64(X[j, i]), own, limits)
+            infinite |= (abs(X[j, i]) == np.inf) | (abs(out[j, i]) == np.inf)
     return bool(infinite)

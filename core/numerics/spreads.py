@@ -10,6 +10,7 @@ from core.numerics.arrays import NO_CODES, Array, Floats, Indices, Matrix
 from core.numerics.devices import host_rows
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled_sum
+from core.numerics.products import Multiplier, dot
 from core.numerics.scatter import NO_TAIL, scatter
 from core.numerics.statistics import class_statistics
 from core.numerics.threads import map_parts, map_ranges
@@ -17,6 +18,7 @@ from core.numerics.triangles import cholesky_root, invert_upper, is_upper
 
 _SOUND = 1e-7  # a correlation matrix's eigenvalues above this have nine good digits
 _NOISE = 1e-13
+_EXACT = 1e-12  # a spread, of standardised columns, that no caller tells from none
 
 
 class Spread(NamedTuple):
@@ -58,16 +60,18 @@ def spread_of(
 ) -> Spread:
     """The spread of those rows, each round the one of `means` that its code names.
 
-    Directions whose spread is `tol` of the columns' own are still told from rounding. If that
-    is infinite, one without spread may get as much as rounding could have given it.
+    Directions whose spread is `tol` of the columns' own are still told from rounding.
     """
     width = X.shape[1]
 
     def deviations(part: slice) -> Floats:
         return np.asarray(host_rows(X, rows[part]) - means[codes[part]])
 
-    gram = scatter(X, rows, weights, means, codes)[:-1, :-1] if rows.size > width else None
-    root, powers = _root(gram, tol, deviations, weights, width), None
+    root = powers = None
+    if rows.size > width:
+        root, dropped = root_of(scatter(X, rows, weights, means, codes)[:-1, :-1])
+        root = None if dropped.size and tol * tol < _NOISE else root
+    root = _root_of_rows(deviations, weights, width) if root is None else root
     if quartic and rows.size > 2 * width + 1:
 
         def gram_of(tops: range, turn: int) -> Floats:
@@ -105,30 +109,30 @@ def centre_and_root(
         own = whole(slice(None))
         centre = class_statistics(own, weights=weights).mean[0] * centring
         return centre, (own - centre) * np.sqrt(weights)[:, np.newaxis]
+    root = None
     for _ in range(3):  # again only if those rows were far from the mean
         sums = scatter(X, rows, weights, centre[np.newaxis], NO_CODES, tail)
         require_finite(sums)
         offset = sums[-1, :-1] / sums[-1, -1] * centring
         centre, gram = centre + offset, sums[:-1, :-1] - np.outer(sums[-1, :-1], offset)
         if (4 * gram.diagonal() >= sums.diagonal()[:-1]).all():
+            root, dropped = root_of(gram)
             break
-    else:
-        gram = None
-    return centre, _root(gram, tol, lambda part: whole(part) - centre, weights, centre.size)
+    if root is not None and dropped.size and tol * tol < _NOISE:
+        # Columns that add up exactly, as one-hot codes do, are far quicker to check than to factor.
+        dropped, width = dropped * np.sqrt(sums[-1, -1]), X.shape[1]
+        rest = Multiplier(dropped[:width], centre=centre[:width])(X)
+        if tail.size:
+            rest += Multiplier(dropped[width:], centre=centre[width:])(tail)
+        squares = np.einsum("ij,ij->i", rest, rest)[rows]
+        root = root if dot(squares, weights) <= _EXACT**2 * sums[-1, -1] else None
+    if root is None:
+        root = _root_of_rows(lambda part: whole(part) - centre, weights, centre.size)
+    return centre, root
 
 
-def _root(
-    gram: Floats | None,
-    tol: float,
-    deviations: Callable[[slice], Floats],
-    weights: Floats,
-    width: int,
-) -> Floats:
-    """From the Gram matrix, unless there is none or it is too badly conditioned."""
-    if gram is not None:
-        require_finite(gram)
-        if (root := root_of(gram, min(_NOISE, tol * tol), tol == np.inf)) is not None:
-            return root
+def _root_of_rows(deviations: Callable[[slice], Floats], weights: Floats, width: int) -> Floats:
+    """For too few rows to gain by a Gram matrix, or where that is too badly conditioned."""
     root, height = np.empty((0, width)), max(2**20 // width, 4 * width)
     for top in range(0, weights.size, height):
         part = slice(top, top + height)
@@ -166,28 +170,30 @@ def joined(spreads: Sequence[Spread], shifts: Floats, weights: Floats) -> Spread
     return Spread(root, compressed(moved))
 
 
-def root_of(gram: Floats, noise: float, may_lift: bool = False) -> Floats | None:
-    """A square root; None if an eigenvalue of the correlations is above `noise`, yet unsound.
-
-    Unsound ones that it `may_lift` are raised a little instead, which is far quicker.
-    """
-    for lift in (0.0, _NOISE)[: 1 + may_lift]:
-        root, least = cholesky_root(gram, lift)
-        if least > (0 if lift else _SOUND):
-            return root
-    scales = np.sqrt(gram.diagonal())
-    correlations = gram / np.outer(safe := np.where(scales > 0, scales, 1.0), safe)
-    values, vectors = np.linalg.eigh(correlations)
-    if values[0] < _SOUND and (noise < _NOISE or ((values > noise) & (values < _SOUND)).any()):
-        return None
+def root_of(gram: Floats, noise: float = _NOISE) -> tuple[Floats | None, Floats]:
+    """A square root, which is None if an eigenvalue of the correlations is above `noise`, yet
+    unsound; and as columns, the mixtures of varying columns that it takes to be constant."""
+    require_finite(gram)
+    if (root := cholesky_root(gram, _SOUND, _NOISE)) is not None:
+        if (kept := root.diagonal() > 0).all():
+            return root, np.empty((len(gram), 0))
+        inverse, work = np.zeros(gram.shape), np.zeros((2, len(gram)))
+        if (mixed := ~kept & (gram.diagonal() > 0)).any():
+            invert_upper(root + np.diag(~kept), work[0], inverse, work[1])
+        return root[kept], inverse[:, mixed] / np.sqrt(gram.diagonal()[mixed])
+    held = np.flatnonzero(gram.diagonal())
+    scales = np.sqrt(gram.diagonal()[held])
+    values, vectors = np.linalg.eigh(gram[np.ix_(held, held)] / np.outer(scales, scales))
     kept = values > _NOISE
-    return np.asarray(np.sqrt(values[kept, np.newaxis]) * vectors[:, kept].T * scales)
+    root, dropped = np.zeros((kept.sum(), len(gram))), np.zeros((len(gram), (~kept).sum()))
+    root[:, held] = np.sqrt(values[kept, np.newaxis]) * vectors[:, kept].T * scales
+    dropped[held] = vectors[:, ~kept] / scales[:, np.newaxis]
+    return None if ((values > noise) & (values < _SOUND)).any() else root, dropped
 
 
 def covariance_root(covariance: Floats) -> Floats:
     """A square root of a matrix that there are no rows behind."""
-    require_finite(covariance)
-    root = root_of(covariance, _SOUND)
+    root = root_of(covariance, _SOUND)[0]
     assert root is not None
     return root
 

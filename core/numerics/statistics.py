@@ -20,6 +20,9 @@ from core.numerics.arrays import (
     Matrix,
     NonFiniteError,
     Sparse,
+    fold_of,
+    folded,
+    is_by_columns,
 )
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.finite import require_finite
@@ -112,8 +115,8 @@ def class_statistics(
     if not isinstance(X, np.ndarray):
         require_finite(X, allow_nan)
         cells = _in_parts(partial(_of_entries, X, codes, classes, scale), X, classes, 5)
-    elif classes == 1 and weights is None and (fold := _fold(X)) > 1:
-        whole, rest = _folded(X, fold)
+    elif classes == 1 and weights is None and (fold := fold_of(X)) > 1:
+        whole, rest = folded(X, fold)
         cells = class_statistics(whole, allow_nan=allow_nan).cells.reshape(4, fold, -1)
         found = ClassStatistics(cells).pooled()
         cells = found.merged(class_statistics(rest, allow_nan=allow_nan)).cells
@@ -124,17 +127,6 @@ def class_statistics(
             cells = _of_dense(X, codes, classes, scale, True)
     require_finite(cells)
     return ClassStatistics(cells)
-
-
-def _fold(X: Array) -> int:
-    """How many rows to read as one, since a loop over a short row does not vectorise."""
-    return 128 // X.shape[1] if X.shape[1] < 32 and X.size > 2**14 and X.flags.c_contiguous else 1
-
-
-def _folded(X: Array, fold: int) -> tuple[Array, Array]:
-    """The long rows, and the one or more short ones that are left."""
-    cut = (len(X) - 1) // fold * fold
-    return X[:cut].reshape(-1, fold * X.shape[1]), X[cut:]
 
 
 def _in_parts(part: Callable[[int, int], Floats], X: Matrix, classes: int, cost: float) -> Floats:
@@ -198,8 +190,15 @@ def column_range(X: Array, weights: Floats | None = None) -> Floats:
         _scan_extremes(X, scale, start, stop, extremes[0], extremes[1])
         return extremes
 
-    parts = np.array(map_ranges(part, len(X), X.size * 0.4))
-    low, high = parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)
+    def of_columns(start: int, stop: int) -> Floats:
+        ends = ((np.fmin, np.inf), (np.fmax, -np.inf))
+        return np.array([pick.reduce(X[:, start:stop], initial=end) for pick, end in ends], float)
+
+    if weights is None and is_by_columns(X):
+        low, high = np.hstack(map_ranges(of_columns, X.shape[1], X.size * 0.6))
+    else:
+        parts = np.array(map_ranges(part, len(X), X.size * 0.4))
+        low, high = parts[:, 0].min(axis=0), parts[:, 1].max(axis=0)
     if (low == -np.inf).any() or (high == np.inf).any():
         raise NonFiniteError
     return np.where(low <= high, [low, high], np.nan)

@@ -123,7 +123,8 @@ def _numbers_in(X: Matrix, places: Any, names: Sequence[str]) -> Array:
         cells = Table(tuple(names[place] for place in places), X.take(places).columns).to_matrix()
     else:
         cells = X if len(places) == X.shape[1] else X[:, places]
-    matrix = np.ascontiguousarray(cells, None if cells.dtype == np.float32 else np.float64)
+    matrix = np.asarray(cells, None if cells.dtype == np.float32 else np.float64)
+    matrix = matrix if matrix.flags.forc else matrix.copy()
     try:
         require_finite(matrix, allow_nan=True)
     except NonFiniteError:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from core.numerics.arrays import NonFiniteError
 from core.numerics.columns import take_columns
 from core.numerics.draws import normal_draws
 from core.numerics.kernels.expansion import KernelExpansion
@@ -17,8 +18,9 @@ from core.numerics.kernels.square import is_deep, kernel_square
 from core.numerics.kernels.tiles import COSINE, LINEAR, POLY, RBF, Kernel
 from core.numerics.linear.design import Design
 from core.numerics.products import Multiplier
+from core.numerics.rescaling import Rescaling
 from core.numerics.spreads import centre_and_root
-from core.numerics.statistics import class_statistics
+from core.numerics.statistics import class_statistics, column_range
 from core.numerics.threads import _pool, map_parts, map_ranges, thread_count
 from core.numerics.triangles import cholesky_root
 
@@ -156,16 +158,23 @@ def test_the_mean_and_root_stay_exact_if_the_sampled_rows_are_light_outliers():
 
 
 @pytest.mark.parametrize("size", [1, 23, 730])
-def test_a_cholesky_root_tells_a_singular_matrix_unless_that_is_lifted(size):
+def test_a_cholesky_root_is_lapacks_and_tells_a_singular_matrix(size):
     A = np.random.default_rng(0).normal(size=(size + 9, size))
-    root, least = cholesky_root(A.T @ A, 0.0)
-    np.testing.assert_allclose(root, np.linalg.cholesky(A.T @ A).T, 0, 1e-10)
-    assert least == pytest.approx((root.diagonal() ** 2 / (A * A).sum(axis=0)).min())
-    A = np.column_stack((0 * A[:, 0], A, A[:, 0]))
-    assert cholesky_root(A.T @ A, 0.0)[1] == 0
-    root, least = cholesky_root(A.T @ A, 1e-13)
-    assert 0 < least < 1e-12
-    np.testing.assert_allclose(root.T @ root, A.T @ A, 0, 1e-9)
+    np.testing.assert_allclose(
+        cholesky_root(A.T @ A, 1e-7), np.linalg.cholesky(A.T @ A).T, 0, 1e-10
+    )
+    for extra in (0 * A[:, 0], A[:, 0] + 1e-5 * A[::-1, 0]):
+        B = np.column_stack((A, extra))
+        assert cholesky_root(B.T @ B, 1e-7) is None
+
+
+@pytest.mark.parametrize(("gap", "rank"), [(0, 5), (1e-9, 6)])
+def test_a_root_tells_columns_that_add_up_from_those_that_nearly_do(gap, rank):
+    rng = np.random.default_rng(0)
+    X = np.column_stack((np.eye(4)[rng.integers(0, 4, 900)], 1e4 + rng.normal(size=900)))
+    X[:, 0] += gap * rng.normal(size=900)
+    root = centre_and_root(X, np.arange(900), np.ones(900), True, 1e-7, rng.random((900, 1)))[1]
+    assert np.linalg.matrix_rank(root, 1e-10) == rank
 
 
 @pytest.mark.parametrize("width", [5, 8, 17, 530])
@@ -178,3 +187,19 @@ def test_a_product_is_right_at_any_width_and_precision(width, kinds):
         found = product(rows, np.dtype(kinds[2]))
         assert found.dtype == kinds[2]
         np.testing.assert_allclose(found, X @ B + bias, 0, 1e-5 if "f" in kinds else 1e-13)
+
+
+@pytest.mark.parametrize("width", [3, 41])
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_long_tables_give_the_same_by_rows_and_by_columns(width, kind):
+    X = np.random.default_rng(0).normal(size=(7001, width)).astype(kind)
+    weights, gappy = np.linspace(-1, 1, 2 * width).reshape(-1, 2), np.where(X > 2, np.nan, X)
+    low, high = np.nanmin(gappy, axis=0), np.nanmax(gappy, axis=0)
+    rescaling = Rescaling(low, high - low, 1.0, 2.0, (1.5, np.inf), high)
+    expected = np.maximum(1 + 2 * (np.where(X > 2, high, X) - low) / (high - low), 1.5)
+    for laid in (np.ascontiguousarray, np.asfortranarray):
+        np.testing.assert_allclose(Multiplier(weights)(laid(X)), X @ weights, 0, 1e-12)
+        np.testing.assert_array_equal(column_range(laid(gappy)), [low, high])
+        np.testing.assert_allclose(rescaling(laid(gappy)), expected, 1e-6)
+        with pytest.raises(NonFiniteError):
+            rescaling(laid(np.vstack((X, X[:1] - np.inf))))
