@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests' processes fill the cores, which idle BLAS threads would spin on.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=loadfile
 
 .PHONY: run test test-cluster lint bench generated sdk clients pins
 
@@ -7,10 +9,10 @@ run: .venv/.has-runtime
 	$(BIN)/fitserve serve $(ARGS)
 
 test: .venv/.has-test
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+	$(PYTEST) --maxprocesses=4 $(ARGS)
 
 test-cluster: .venv/.has-test
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=2 --dist=loadfile --cluster tests/app $(ARGS)
+	$(PYTEST) --maxprocesses=2 --cluster tests/app $(ARGS)
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check

@@ -26,6 +26,7 @@ def prepare_process() -> Settings:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     with suppress(ValueError):  # each client holds a file, and the usual soft limit is 1024
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    gc.set_threshold(*gc.get_threshold()[:2], 100)  # a full collection walks each module and model
     sys.meta_path.insert(0, _WithoutExtras())
     logs.configure(settings)
     _fit_container(settings)
@@ -80,7 +81,6 @@ def on_stop_signal(notice: Callable[[], None]) -> None:
 def shorten_pauses() -> None:
     """Keep the collector and other threads from holding up the event loop."""
     gc.freeze()  # a full collection would otherwise walk every imported module's objects
-    gc.set_threshold(*gc.get_threshold()[:2], 100)  # it still walks every loaded model
     sys.setswitchinterval(0.0005)  # the loop waits this long for the GIL after each system call
 
 

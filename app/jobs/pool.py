@@ -108,19 +108,25 @@ class Pool:
     def warm_up(self) -> None:
         """Have each child load the most used numeric code, and the first compile the rest.
 
-        It goes an estimator at a time, and stands aside for jobs.
+        It goes an estimator at a time, stands aside for jobs, and resumes after a restart.
         """
-        first = itertools.product(warming.MOST_USED, self._slots)
-        rest = [] if warming.marker().exists() else warming.OTHERS
         with suppress(Unavailable, OSError):
-            for name, slot in (*first, *itertools.product(rest, self._slots[:1])):
-                while len(self._idle) < len(self._slots):
-                    time.sleep(_PROGRESS_SECONDS)
-                self._warming = slot
-                slot.schedule(warming.warm_up, name).exception()
-                self._warming = None
-            warming.marker().parent.mkdir(exist_ok=True)
-            warming.marker().touch()
+            for name, slot in itertools.product(warming.MOST_USED, self._slots):
+                self._warm(slot, name)
+            for name in warming.OTHERS:
+                if not (marker := warming.marker(name)).exists() and self._warm(
+                    self._slots[0], name
+                ):
+                    marker.parent.mkdir(exist_ok=True)
+                    marker.touch()
+
+    def _warm(self, slot: Slot, name: str) -> bool:
+        while len(self._idle) < len(self._slots):
+            time.sleep(_PROGRESS_SECONDS)
+        self._warming = slot
+        failure = slot.schedule(warming.warm_up, name).exception()
+        self._warming = None
+        return failure is None
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[Slot]:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -23,10 +24,15 @@ OTHERS = [
 """The rest of the estimators that can be fitted as they come."""
 
 
-def marker() -> Path:
-    """A file beside the compiled code, which is there once all of that is, for this CPU."""
+def marker(name: str) -> Path:
+    """A file beside the compiled code, which is there once an estimator's is, for this CPU."""
     folder = os.environ.get("NUMBA_CACHE_DIR") or Path(core.__file__).with_name("__pycache__")
-    return Path(folder) / f"compiled-{version('fitserve')}-{version('numba')}-{get_host_cpu_name()}"
+    return Path(folder) / f"{name}-{_build()}.compiled"
+
+
+@cache
+def _build() -> str:
+    return f"{version('fitserve')}-{version('numba')}-{get_host_cpu_name()}"
 
 
 def warm_up(name: str) -> None:

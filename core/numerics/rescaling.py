@@ -79,13 +79,13 @@ def _mapped(given: float, terms: tuple[float, ...], limits: tuple[float, float])
 def _map_rows(
     X: Array, terms: Floats, limits: tuple[float, float], start: int, stop: int, out: Array
 ) -> bool:
-    """Return whether an infinity was read or written."""
+    """Return whether an infinity was met."""
     infinite = 0
     for i in range(np.uintp(start), np.uintp(stop)):
         for j in range(np.uintp(X.shape[1])):
             own = (terms[0, j], terms[1, j], terms[2, j], terms[3, j], terms[4, j])
             out[i, j] = _mapped(np.float64(X[i, j]), own, limits)
-            infinite |= (abs(X[i, j]) == np.inf) | (abs(out[i, j]) == np.inf)
+            infinite |= abs(X[i, j]) == np.inf
     return bool(infinite)
 
 
@@ -98,5 +98,5 @@ def _map_columns(
         own = (terms[0, j], terms[1, j], terms[2, j], terms[3, j], terms[4, j])
         for i in range(np.uintp(X.shape[1])):
             out[j, i] = _mapped(np.float64(X[j, i]), own, limits)
-            infinite |= (abs(X[j, i]) == np.inf) | (abs(out[j, i]) == np.inf)
+            infinite |= abs(X[j, i]) == np.inf
     return bool(infinite)

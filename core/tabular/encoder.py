@@ -289,7 +289,7 @@ class TableEncoder(Transformer):
             codes[:, k] = own
         kind = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
         values = values if kept.size == measured.size else take_cells(values, None, kept)
-        numbers = self._rescaling(values.astype(kind, copy=False))
+        require_finite(numbers := self._rescaling(values.astype(kind, copy=False)))
         if words is None:
             pairs = self._vectorizers.items()
             words = [own.transform(as_documents(column_of(X, j))) for j, own in pairs]

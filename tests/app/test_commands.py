@@ -15,7 +15,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import Ridge
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
@@ -183,9 +183,9 @@ def test_a_scikit_learn_model_is_converted_here_and_served(cli, server, name, tm
     assert core.load(tmp_path / "model.zip").predict(X).tolist() == model.predict(X).tolist()
     assert f"{name}@2" in cli("import", tmp_path / "model.zip", "--name", name)
     joblib.dump(
-        make_pipeline(StandardScaler(), KNeighborsClassifier()).fit(X, y), tmp_path / "other.joblib"
+        make_pipeline(StandardScaler(), NearestCentroid()).fit(X, y), tmp_path / "other.joblib"
     )
-    assert "'kneighborsclassifier'" in cli("import", tmp_path / "other.joblib", status=1)
+    assert "'nearestcentroid'" in cli("import", tmp_path / "other.joblib", status=1)
     assert "cannot be loaded" in cli("import", FRUIT, status=1)
 
 

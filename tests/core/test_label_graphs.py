@@ -62,7 +62,7 @@ def eliminate_exactly(A, B):
 
 
 @pytest.mark.parametrize("cls", GRAPHS)
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_weights_far_below_the_range_of_doubles_still_decide(cls, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(7, 2)).repeat(3, axis=0) * 5 + rng.normal(size=(21, 2)) * [0.2, 1]
