@@ -117,8 +117,9 @@ class Pool:
                 if not (marker := warming.marker(name)).exists() and self._warm(
                     self._slots[0], name
                 ):
-                    marker.parent.mkdir(exist_ok=True)
-                    marker.touch()
+                    with suppress(OSError):
+                        marker.parent.mkdir(parents=True, exist_ok=True)
+                        marker.touch()
 
     def _warm(self, slot: Slot, name: str) -> bool:
         while len(self._idle) < len(self._slots):

@@ -38,7 +38,7 @@ def read_vector(values: Any, rows: int | None, name: str) -> Array:
         if len(values.columns) > 1:
             raise InputError(f"{name} has {values.shape[1]} columns, but this estimator takes one.")
         (values,) = values.columns
-    if isinstance(values, Column):
+    if isinstance(values := _coded(values, name), Column):
         array, missing = values.decoded(), values.missing
     else:
         array, missing = _as_array(to_host(values), name)
@@ -125,9 +125,14 @@ def weight_argument(function: Callable[..., Any], weights: Any) -> dict[str, Any
 
 def read_labels(values: Any, rows: int | None, weights: Weights = None) -> Labels:
     """Class labels as codes. A label that only rows of weight 0 have is not a class."""
-    if not (labels := read_vector(values, rows, "y")).size:
+    if not (labels := read_vector(values := _coded(values, "y"), rows, "y")).size:
         raise InputError("There are no labels.")
-    classes, codes = factorise(labels)
+    if isinstance(values, Column) and values.kind == "text":
+        used = factorise(values.values.astype(np.intp))
+        classes, codes = factorise(np.array(values.categories, object)[used.classes])
+        codes = codes[used.codes]
+    else:
+        classes, codes = factorise(labels)
     if classes.dtype.kind == "f" and (fractional := classes != np.round(classes)).any():
         raise InputError(
             f"y is continuous (it holds {shown(classes[fractional][0])}), but labels are needed."
@@ -173,6 +178,14 @@ def factorise(values: Array) -> Labels:
     return Labels(classes, np.searchsorted(classes, values))
 
 
+def _coded(values: Any, name: str) -> Any:
+    """A pandas series of text as a column, so that no label is read by itself."""
+    is_series = hasattr(values, "iloc") and values.ndim == 1 and len(values)
+    if is_series and values.dtype.kind == "O" and type(values.iloc[0]) is str:
+        return Column.from_pandas(name, values)
+    return values
+
+
 def _as_array(values: Any, name: str) -> tuple[Array, Array | None]:
     if hasattr(values, "isna") and (gaps := np.asarray(values.isna())).any():
         return gaps, gaps
@@ -189,6 +202,7 @@ def _as_array(values: Any, name: str) -> tuple[Array, Array | None]:
             f"{name} must hold one real value for each row, but has the shape {array.shape}."
         )
     if array.dtype.kind == "O" or (array.dtype.kind == "U" and isinstance(values, list | tuple)):
-        column = Column.from_cells(name, list(values))  # refuses numbers mixed with text
+        cells = array.tolist() if array.dtype.kind == "O" else list(values)
+        column = Column.from_cells(name, cells)  # refuses numbers mixed with text
         return (array if column.kind == "text" else column.values), column.missing
     return array, None

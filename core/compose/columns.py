@@ -193,6 +193,10 @@ class ColumnTransformer(Transformer):
             b * factors[name] if name in factors else b
             for name, b in zip(used, blocks, strict=True)
         ]
+        if len(heights := {block.shape[0] for block in blocks}) > 1:
+            raise ParameterError(
+                f"ColumnTransformer: its transformers give {listed(sorted(heights))} rows, but each must keep them all."
+            )
         if not blocks:
             return np.zeros((read_matrix(X, ANYTHING)[0].shape[0], 0))
         if self.sparse_output_:

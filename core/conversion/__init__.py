@@ -1,1 +1,1 @@
-"""Fitted scikit-learn models as this library's, from their public attributes."""
+"""Fitted scikit-learn models as this library's, from their fitted attributes."""

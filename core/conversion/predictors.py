@@ -114,6 +114,9 @@ def _neighbours(ours: Any, theirs: Any, inner: Any) -> None:
         raise Unconvertible("it has several targets")
     if theirs.metric_params:
         raise Unconvertible("its distance has metric_params")
+    if theirs.metric == "infinity" or (theirs.metric == "minkowski" and theirs.p == np.inf):
+        ours.metric = "chebyshev"
+    ours.p = ours.p if ours.metric == "minkowski" else 2
     rows = read_matrix(theirs._fit_X, SPARSE)[0]  # which no public attribute holds
     ours._fit(rows.astype(float), Labels(ours.classes_, theirs._y.astype(np.intp)), None)
 

@@ -104,6 +104,8 @@ class EmpiricalCovariance(Estimator):
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         require_columns_fit(X.shape[1], copies=5)
         rows, own = weighted_rows(len(X), weights)
+        if rows.size < len(X):
+            require_finite(X)
         centre, root = centre_and_root(X, rows, own, not self.assume_centered, 1.0)
         fourth = fourth_moment(X, rows, own, centre) if self.needs_fourth_moments else 0.0
         covariance, share = self._shrunk(root, fourth, float(own.sum()))

@@ -70,6 +70,8 @@ def non_negative(rows: Floats, targets: Floats, alpha: float) -> Floats:
     from scipy.optimize import nnls
 
     rows, targets, scales = _with_penalty(rows, targets, alpha)
+    if not len(rows):  # for which SciPy returns memory that it has not filled
+        return np.zeros((scales.size, targets.shape[1]))
     return np.column_stack([nnls(rows, target)[0] / scales for target in targets.T])
 
 

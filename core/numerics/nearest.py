@@ -149,22 +149,47 @@ def _sweep(
             height = min(TILE_HEIGHT, len(scores) - top)
             fill_tile(kernel, rows, top, height, packed, left, width, cursors, left == 0, tile)
             for r in range(height):
-                own, at = scores[top + r], r * TILE_WIDTH
+                own, at = scores[top + r], r * TILE_WIDTH  # a heap, with the worst at its top
                 for first in range(0, width, 4 * DOUBLES):
                     most = load(tile, at + first)
                     for more in range(first + DOUBLES, min(first + 4 * DOUBLES, width), DOUBLES):
                         other = load(tile, at + more)
                         most = if_greater(other, most, other, most)
-                    if not largest(most, most)[0] <= own[-1]:
+                    if not largest(most, most)[0] <= own[0]:
                         for c in range(first, min(first + 4 * DOUBLES, width)):
-                            if tile[r, c] > own[-1]:
-                                _insert(own, places[top + r], own.size - 1, tile[r, c], left + c)
+                            if tile[r, c] > own[0]:
+                                _sink(own, places[top + r], own.size, tile[r, c], left + c)
+    for i in range(len(scores)):
+        for last in range(scores.shape[1] - 1, 0, -1):
+            score, place = scores[i, last], places[i, last]
+            scores[i, last], places[i, last] = scores[i, 0], places[i, 0]
+            _sink(scores[i], places[i], last, score, place)
+
+
+@compiled
+def _beats(score: float, place: int, other_score: float, other_place: int) -> bool:
+    """Of equals, the earlier row leads."""
+    return (score > other_score) | ((score == other_score) & (place < other_place))
+
+
+@compiled
+def _sink(scores: Floats, places: Indices, size: int, score: float, place: int) -> None:
+    """Put a score in place of the top of a heap of that size."""
+    at, one, end = np.uintp(0), np.uintp(1), np.uintp(size)
+    while at + at + one < end:
+        child = at + at + one
+        other = min(child + one, end - one)
+        child += np.uintp(_beats(scores[child], places[child], scores[other], places[other]))
+        if not _beats(score, place, scores[child], places[child]):
+            break
+        scores[at], places[at], at = scores[child], places[child], child
+    scores[at], places[at] = score, place
 
 
 @compiled
 def _insert(scores: Floats, places: Indices, at: int, score: float, place: int) -> None:
-    """Put a score at `at`, or before those that it beats. Of equals, the earlier row leads."""
-    while at and (score > scores[at - 1] or (score == scores[at - 1] and place < places[at - 1])):
+    """Put a score at `at`, or before those that it beats."""
+    while at and _beats(score, place, scores[at - 1], places[at - 1]):
         scores[at], places[at], at = scores[at - 1], places[at - 1], at - 1
     scores[at], places[at] = score, place
 

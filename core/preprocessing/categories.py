@@ -24,6 +24,8 @@ def tally(column: Column, weights: Weights) -> tuple[Array, Floats, float]:
         totals = np.bincount(values, own)
         held = sorted(np.flatnonzero(totals).tolist(), key=column.categories.__getitem__)
         levels, totals = np.array([column.categories[code] for code in held], object), totals[held]
+    elif own is None and values.dtype.kind == "f":
+        levels, totals = np.unique(values, return_counts=True)
     elif values.size:
         levels, codes = factorise(values)
         totals = np.bincount(codes, own)

@@ -134,3 +134,8 @@ def test_a_tall_lasso_with_dependent_columns_is_the_one_on_sparse_rows():
     dense, sparse = (core.ElasticNet(0.02, tol=1e-9).fit(own, y) for own in (X, sp.csr_array(X)))
     assert_allclose(dense.coef_, sparse.coef_, atol=1e-8)
     assert dense.coef_[5] == 0
+
+
+def test_positive_weights_of_constant_columns_are_zero():
+    model = core.Ridge(0, positive=True).fit(np.ones((50, 3)), np.full(50, 2.0))
+    assert (model.coef_.tolist(), model.intercept_) == ([0, 0, 0], 2)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.preprocessing import FunctionTransformer
 
 import core
 from tests.samples import ROOT, blobs
@@ -135,3 +136,20 @@ def test_the_library_does_not_import_scikit_learn_or_the_service():
         "sys.exit(bool({'sklearn', 'app', 'pandas'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=False).returncode == 0
+
+
+@pytest.mark.parametrize("kind", ["str", "object", "category"])
+def test_a_series_of_text_labels_is_read_as_a_list_of_them(kind):
+    X, words = np.arange(12.0).reshape(6, 2), ["pear", "fig", "pear", "apple", "fig", "apple"]
+    series = pd.Series(["unused", *words], dtype=kind)[1:]
+    ours, plain = core.GaussianNB().fit(X, series), core.GaussianNB().fit(X, words)
+    assert ours.classes_.tolist() == ["apple", "fig", "pear"]
+    np.testing.assert_array_equal(ours.theta_, plain.theta_)
+    with pytest.raises(core.InputError, match="missing value"):
+        core.GaussianNB().fit(X, pd.Series([*words[:5], None], dtype=kind))
+
+
+def test_a_transformer_that_drops_rows_cannot_shift_its_neighbours():
+    parts = [("short", FunctionTransformer(lambda X: X[5:]), [0]), ("whole", "passthrough", [1])]
+    with pytest.raises(core.ParameterError, match="rows"):
+        core.ColumnTransformer(parts).fit_transform(np.ones((30, 2)))

@@ -211,3 +211,11 @@ def test_neighbours_under_a_high_power_do_not_depend_on_the_unit(unit):
         core.KNeighborsClassifier(p=50).fit(Z, y).predict_proba(Z) for Z in (X, X * unit)
     )
     np.testing.assert_allclose(scaled, plain)
+
+
+@pytest.mark.parametrize("count", [1, 2, 40])
+def test_of_neighbours_that_tie_the_earlier_rows_are_taken(count):
+    X = np.random.default_rng(0).integers(0, 2, (700, 12)).astype(float)
+    model = core.KNeighborsClassifier(count, metric="manhattan").fit(X[30:], np.arange(670) % 2)
+    expected = np.argsort(cdist(X[:30], X[30:], "cityblock"), kind="stable")[:, :count]
+    np.testing.assert_array_equal(model.kneighbors(X[:30])[1], expected)

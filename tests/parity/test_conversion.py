@@ -54,6 +54,8 @@ MODELS = [
     svm.LinearSVR(),
     svm.OneClassSVM(),
     neighbors.KNeighborsClassifier(),
+    neighbors.KNeighborsClassifier(p=None, metric="euclidean"),
+    neighbors.KNeighborsClassifier(p=np.inf, weights="distance"),
     neighbors.KNeighborsClassifier(3, weights="distance", p=3, algorithm="ball_tree"),
     lm.LogisticRegression(),
     lm.LogisticRegression(solver="saga", l1_ratio=0.5),
