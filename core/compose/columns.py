@@ -195,7 +195,8 @@ class ColumnTransformer(Transformer):
         ]
         if len(heights := {block.shape[0] for block in blocks}) > 1:
             raise ParameterError(
-                f"ColumnTransformer: its transformers give {listed(sorted(heights))} rows, but each must keep them all."
+                f"ColumnTransformer: its transformers give {listed(sorted(heights))} rows, but "
+                "each must keep them all."
             )
         if not blocks:
             return np.zeros((read_matrix(X, ANYTHING)[0].shape[0], 0))

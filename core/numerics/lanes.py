@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.polynomial import Chebyshev, Polynomial
 
-from core.numerics.arrays import Array, Floats
+from core.numerics.arrays import Floats
 from core.numerics.jit import compiled
 
 Lanes: TypeAlias = Any
@@ -26,11 +26,10 @@ DOUBLES = BYTES // 8
 LOG2_E = 1 / math.log(2)
 
 
-def aligned_zeros(shape: tuple[int, ...], kind: Any = np.float64) -> Array:
+def aligned_zeros(shape: tuple[int, ...]) -> Floats:
     """An array that starts on a cache line, so that no load of its lanes reads two."""
-    size = math.prod(shape) * np.dtype(kind).itemsize
-    space = np.zeros(size + BYTES, np.uint8)
-    return np.ndarray(shape, kind, space, -space.ctypes.data % BYTES)
+    space = np.zeros(math.prod(shape) + DOUBLES)
+    return np.ndarray(shape, np.float64, space, -space.ctypes.data % BYTES)
 
 
 class LanesType(types.Type):  # type: ignore[misc]
