@@ -2,6 +2,7 @@
 
 import multiprocessing
 import statistics
+import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -16,7 +17,8 @@ from benchmarks.report import PAGE, duration, row
 from benchmarks.shapes import SHAPES, suited
 from benchmarks.trial import has_converged
 
-_CLOSE, _LONG_SECONDS = 1.2, 0.3
+_CLOSE, _ROUNDS, _LONG_SECONDS = 1.2, 3, 0.1
+_PAUSE_SECONDS = 0.15  # for the other side's BLAS threads to stop spinning
 _SCALES, _GROW_SECONDS = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1), 0.04
 
 
@@ -62,7 +64,7 @@ def _time(name: str, shape: str, peer: Timing | None, ours: bool, least: float) 
             for own in (*SERVED, "mahalanobis")
             if hasattr(declared, own) and hasattr(model, own)
         ):
-            if ours and peer and method not in peer.seconds:
+            if peer and not peer.seconds.keys() & {method, f"{method}, one row"}:
                 continue
             with warnings.catch_warnings(action="ignore"), suppress(*[Exception] * (not ours)):
                 given = model.transform(X) if method == "inverse_transform" else X
@@ -82,12 +84,12 @@ def _has_margin(model: Any) -> bool:
 
 
 def _time_all(
-    peers: dict[tuple[str, str], Timing | None], ours: bool, least: float
+    peers: dict[tuple[str, str], Timing | None], ours: bool
 ) -> dict[tuple[str, str], Timing | None]:
     def one(name: str, shape: str) -> Timing | None:
         has_peer = name in peer_classes() if not ours else peers[name, shape] is not None
         return (
-            _time(name, shape, peers[name, shape], ours, least)
+            _time(name, shape, peers[name, shape], ours, BRIEF)
             if has_peer or (ours and shape == "tall")
             else None
         )
@@ -96,12 +98,12 @@ def _time_all(
 
 
 def measure(
-    names: list[str], ours: bool, peers: Any = None, least: float = BRIEF
+    names: list[str], ours: bool, peers: Any = None
 ) -> dict[tuple[str, str], Timing | None]:
     """One library's timings, from a process of its own."""
     peers = peers or {(name, shape): None for name in names for shape in SHAPES}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_time_all, peers, ours, least).result()
+        return pool.submit(_time_all, peers, ours).result()
 
 
 def compared(ours: Any, theirs: Any) -> list[Result]:
@@ -123,15 +125,24 @@ def compared(ours: Any, theirs: Any) -> list[Result]:
 
 
 def _settle_close_calls(ours: Any, theirs: Any) -> None:
-    """Time both sides again, for longer, wherever noise could decide."""
-    close = {
-        key: peer
-        for key, peer in theirs.items()
-        if any(own.ratio < _CLOSE for own in compared(ours, {key: peer}))
-    }
-    if close:
-        theirs |= measure([], False, close, _LONG_SECONDS)
-        ours |= measure([], True, close, _LONG_SECONDS)
+    """Wherever noise could decide, time the two sides again by turns, so that they share it."""
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn) as theirs_pool, ProcessPoolExecutor(1, spawn) as ours_pool:
+        for key, peer in theirs.items():
+            calls = [own.call for own in compared(ours, {key: peer}) if own.ratio < _CLOSE]
+            if not calls:
+                continue
+            wanted = peer._replace(seconds=dict.fromkeys(calls, 0.0))
+            rounds = []
+            for pool in (theirs_pool, ours_pool) * _ROUNDS:
+                time.sleep(_PAUSE_SECONDS)
+                rounds.append(
+                    pool.submit(_time, *key, wanted, pool is ours_pool, _LONG_SECONDS).result()
+                )
+            for side, own in ((peer, rounds[::2]), (ours[key], rounds[1::2])):
+                side.seconds.update(
+                    {call: statistics.median(t.seconds[call] for t in own) for call in calls}
+                )
 
 
 def table() -> Iterator[str]:
@@ -161,7 +172,7 @@ def table() -> Iterator[str]:
                 "",
             )
     slower = sum(own.ratio < 1 for own in results)
-    yield f"\nOf {len(results):,} calls, {slower} are slower than the peer's. The ten slowest:\n"
+    yield f"\nOf {len(results):,} calls, {slower} are slower than the peer's. The slowest:\n"
     yield row(
         "estimator",
         "call",
@@ -171,7 +182,7 @@ def table() -> Iterator[str]:
         "speed-up",
     )
     yield row(*["---"] * 6)
-    for own in results[:10]:
+    for own in results[: max(slower, 10)]:
         yield row(
             f"`{own.name}`",
             own.call,
