@@ -163,9 +163,7 @@ class Estimator:
         with self._undone_on_failure(), naming_bad_cells(matrix, accepts, names):
             if not resume:
                 vars(self).pop("feature_names_in_", None)  # or a message would use the last fit's
-            if not (self._checks_values or accepts.table):
-                require_finite(matrix, accepts.missing)
-            require_in_domain(matrix, accepts, names, self)
+            self._scan_values(matrix, accepts, names)
             learn(matrix, target, weights)
             if not resume:
                 self._record_columns(matrix.shape[1], names)
@@ -207,14 +205,17 @@ class Estimator:
         if names is not None or matrix.shape[1] != (width or self.n_features_in_):
             self._check_columns(matrix, names, width)
         try:
-            if not (self._checks_values or accepts.table):
-                require_finite(matrix, accepts.missing)
-            if accepts.least is not None:
-                require_in_domain(matrix, accepts, names or self._names_in(), self)
+            self._scan_values(matrix, accepts, names)
             return method(matrix)
         except NonFiniteError:
             known = None if width else self._names_in()
             raise non_finite_error(matrix, accepts, names or known) from None
+
+    def _scan_values(self, X: Matrix, accepts: Accepts, names: Names | None) -> None:
+        if accepts.least is not None:
+            require_in_domain(X, accepts, names or self._names_in(), self)
+        elif not (self._checks_values or accepts.table):
+            require_finite(X, accepts.missing)
 
     def _check_columns(self, X: Matrix, names: Names | None, width: int | None = None) -> None:
         known = None if width else self._names_in()

@@ -117,14 +117,18 @@ def non_finite_error(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -
 
 
 def require_in_domain(X: Matrix, accepts: Accepts, names: Sequence[str] | None, model: Any) -> None:
-    """Refuse a value that is too low or, if they must be whole, a fraction, by row and column."""
+    """Refuse a value that is too low or, if they must be whole, a fraction, by row and column.
+
+    Where there is a least value, the same pass does the work of `require_finite`.
+    """
     least, name = accepts.least, model if isinstance(model, str) else type(model).__name__
-    if least is None or (is_foreign(X) and not Device(X).xp.any(least > X)):
+    if least is None or (is_foreign(X) and Device(X).xp.all((least <= X) & (np.inf > X))):
         return
     X = to_host(X)
     values = stored_values(X)
     if not any_outside(values, least, accepts.whole):
         return
+    require_finite(X, accepts.missing)
     if (low := values < np.float64(least)).any():
         rule = f"values above {least:g}" if least else "values of at least 0, such as counts"
         raise InputError(
@@ -132,10 +136,11 @@ def require_in_domain(X: Matrix, accepts: Accepts, names: Sequence[str] | None, 
             f"{describe_cell(X, low, names)}, but {name} needs {rule}. "
             "A MinMaxScaler in front of it would make them so."
         )
-    raise InputError(
-        f"{describe_cell(X, values != np.rint(values), names)}, but {name} needs integer codes "
-        "0, 1, 2 … for the categories."
-    )
+    if accepts.whole and (fractions := np.abs(values - np.rint(values)) > 0).any():
+        raise InputError(
+            f"{describe_cell(X, fractions, names)}, but {name} needs integer codes "
+            "0, 1, 2 … for the categories."
+        )
 
 
 def require_square(X: Matrix) -> None:

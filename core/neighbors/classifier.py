@@ -15,7 +15,7 @@ from core.base.forms import Like, OneOf, Places
 from core.base.inputs import DENSE, SPARSE, Accepts
 from core.base.targets import Labels, Weights, weighted_rows
 from core.numerics.arrays import Array, Floats, Indices, Matrix
-from core.numerics.columns import copy_rows
+from core.numerics.columns import copied
 from core.numerics.nearest import ANGLE, Nearest, capped_weights, weighted_votes
 from core.roles.predictors import Classifier
 
@@ -125,8 +125,9 @@ class KNeighborsClassifier(Classifier):
         self.classes_, self.n_samples_fit_ = y.classes, X.shape[0]
         names = {2.0: "euclidean", 1.0: "manhattan"} if self.metric == "minkowski" else {}
         self.effective_metric_ = names.get(power, self.metric)
+        basis = X[rows] if rows.size < X.shape[0] else copied(X)
         self._training = (
-            copy_rows(X, rows),
+            basis,
             rows,
             y.codes[rows],
             None if weights is None else own,

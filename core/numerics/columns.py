@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse
+from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse, is_by_columns
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
@@ -70,6 +70,10 @@ def _sparse_columns(X: Sparse, columns: Indices) -> Sparse:
 
 def spread_columns(X: Array, columns: Indices, width: int) -> Array:
     """Undo `take_columns` on dense rows, with zeros in the other columns."""
+    if is_by_columns(X):
+        lines = np.zeros((width, len(X)), X.dtype)
+        lines[columns] = X.T
+        return lines.T
     X, out = np.ascontiguousarray(X), np.zeros((len(X), width), X.dtype)
     map_ranges(lambda a, b: _spread(X[a:b], columns, out[a:b]), len(X), out.size * 0.5)
     return out
@@ -87,10 +91,10 @@ def take_cells(X: Matrix, rows: Indices | None, columns: Indices) -> Matrix:
     return out
 
 
-def copy_rows(X: Matrix, rows: Indices) -> Matrix:
-    """`X[rows]`, for rows that rise."""
-    if rows.size < X.shape[0] or not isinstance(X, np.ndarray):
-        return X[rows]
+def copied(X: Matrix) -> Matrix:
+    """A copy, by rows, for a model to keep."""
+    if not isinstance(X, np.ndarray):
+        return X.copy()
     out = np.empty(X.shape, X.dtype)
     map_ranges(lambda a, b: np.copyto(out[a:b], X[a:b]), len(X), X.size * 0.8)
     return out

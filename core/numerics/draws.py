@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from core.numerics.arrays import Floats
+from core.numerics.feature_maps import SINE, sine
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
 
@@ -34,10 +35,19 @@ def secant_draws(state: Any, count: int) -> Floats:
     out: Floats = state.random_sample(count)
 
     def part(start: int, stop: int) -> None:
-        out[start:stop] = np.log(np.tan(np.pi / 2 * out[start:stop])) / np.pi
+        _tangents(own := out[start:stop])
+        np.log(own, out=own)
+        own /= np.pi
 
-    map_ranges(part, count, 20.0 * count, longest=_MANY)
+    map_ranges(part, count, 8.0 * count)
     return out
+
+
+@compiled
+def _tangents(shares: Floats) -> None:
+    """Replace shares of a right angle by their tangents."""
+    for k in range(shares.size):
+        shares[k] = sine(shares[k] / 4, SINE) / sine((1 - shares[k]) / 4, SINE)
 
 
 @compiled

@@ -15,8 +15,8 @@ from core.numerics.threads import map_ranges
 _BLOCK_CELLS = 2**16
 _TURN = 2 * math.pi
 _SERIES = [(-1) ** n * _TURN ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(10)]
-_SINE = tuple(reversed(_SERIES))
-_SINES = {np.float64: _SINE, np.float32: tuple(map(np.float32, _SINE[4:]))}
+SINE = tuple(reversed(_SERIES))
+_SINES = {np.float64: SINE, np.float32: tuple(map(np.float32, SINE[4:]))}
 
 
 class Waves:
@@ -107,7 +107,7 @@ def tensor_sketch(X: Matrix, places: Indices, factors: Floats, size: int) -> Arr
 
 
 @compiled
-def _sine(turns: float, terms: tuple[float, ...]) -> float:
+def sine(turns: float, terms: tuple[float, ...]) -> float:
     """The sine of up to a quarter turn either way, to rounding, in a form that vectorises."""
     square, value = turns * turns, terms[0]
     for n in range(1, len(terms)):
@@ -124,7 +124,7 @@ def _cosines(
     bad = False
     for i in range(angles.size):
         turns = angles[i] * per_turn
-        out[i] = amplitude * _sine(quarter - abs(turns - np.rint(turns)), terms)
+        out[i] = amplitude * sine(quarter - abs(turns - np.rint(turns)), terms)
         bad |= not abs(turns) < np.inf
     return not bad
 
@@ -147,8 +147,8 @@ def _sample_chi2(
             for j in range(row.size):
                 phase = step * turns[j] - np.rint(step * turns[j])
                 folded = min(max(phase, -0.5 - phase), 0.5 - phase)
-                even[j] = gains[step] * roots[j] * _sine(0.25 - abs(phase), _SINE)
-                odd[j] = gains[step] * roots[j] * _sine(folded, _SINE)
+                even[j] = gains[step] * roots[j] * sine(0.25 - abs(phase), SINE)
+                odd[j] = gains[step] * roots[j] * sine(folded, SINE)
 
 
 @compiled

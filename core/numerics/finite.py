@@ -28,18 +28,17 @@ def require_finite(X: Matrix, allow_nan: bool = False) -> None:
 
 
 def any_outside(values: Array, least: float, whole: bool) -> bool:
-    """Whether a value is below `least` or, if they must be `whole`, a fraction."""
+    """Whether a value is not finite, below `least` or, if they must be `whole`, a fraction."""
     flat, size = values.ravel("K"), values.size
-    return any(
-        map_ranges(lambda a, b: _any_outside(flat[a:b], float(least), whole), size, size * 0.3)
-    )
+    cost = size * 0.3 if size > _ONE_THREAD else 0
+    return any(map_ranges(lambda a, b: _any_outside(flat[a:b], float(least), whole), size, cost))
 
 
 @compiled
 def _any_outside(values: Array, least: float, whole: bool) -> bool:
     low = fraction = 0
     for i in range(values.size):
-        low |= values[i] < least
+        low |= (values[i] < least) | (not values[i] < np.inf)
     for i in range(values.size * whole):
         fraction |= abs(values[i] - np.rint(values[i])) > 0
     return bool(low or fraction)

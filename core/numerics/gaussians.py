@@ -7,7 +7,7 @@ import numpy as np
 from core.numerics.arrays import Array, Floats, Indices
 from core.numerics.devices import Device, to_host
 from core.numerics.jit import compiled, compiled_sum, variable
-from core.numerics.posteriors import JOINT, Scores, answer_on, finish_row
+from core.numerics.posteriors import JOINT, WINNER, Scores, answer_on, finish
 
 # Past this distance, rounding in a log density would show in the tenth digit of a probability.
 _FAR = 1e6
@@ -28,8 +28,9 @@ class DiagonalGaussians(Scores):
     def _answer(
         self, X: Array, start: int, stop: int, kind: int, out: Array, winners: Indices
     ) -> bool:
-        logs = np.empty(self.classes)
-        return _score(X, self._terms, self._levels, kind, start, stop, logs, out, winners)
+        logs = np.empty((1 if kind == WINNER else stop - start, self.classes))
+        is_finite = _score(X, self._terms, self._levels, kind, start, stop, logs, winners)
+        return is_finite and finish(logs, winners, kind, out)
 
     def _answer_on(self, device: Device, X: Any, kind: int) -> Any:
         xp, (means, scales) = device.xp, map(device.put, self._terms)
@@ -86,14 +87,14 @@ def _score(
     kind: int,
     start: int,
     stop: int,
-    logs: Floats,
-    out: Array,
+    scores: Floats,
     winners: Indices,
 ) -> bool:
-    """Return whether every value was finite."""
+    """Return whether every value was finite. `scores` may have one row, which is then reused."""
     classes = levels.size
     for i in range(start, stop):
         row, best, top = X[i], variable(0), -np.inf
+        logs = scores[min(i - start, len(scores) - 1)]
         for c in range(classes):
             logs[c] = levels[c] - _distance(row, terms[0, c], terms[1, c])
             best, top = (c, logs[c]) if logs[c] > top else (best, top)
@@ -111,5 +112,6 @@ def _score(
                         if levels[c] > -np.inf
                         else -np.inf
                     )
-        finish_row(logs, best, kind, i - start, out, winners)
+        if kind != JOINT:
+            winners[i - start] = best
     return True

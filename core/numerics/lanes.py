@@ -283,5 +283,9 @@ def exponentiate(values: Floats) -> None:
     whole = values.size // DOUBLES * DOUBLES
     for k in range(0, whole, DOUBLES):
         store(values, k, power_of_two(load(values, k) * LOG2_E))
+    last = scratch(values, 1, DOUBLES)  # so that no result depends on its place
+    for k in range(DOUBLES):
+        last[0, k] = values[whole + k] if whole + k < values.size else 0.0
+    store(last, 0, power_of_two(load(last, 0) * LOG2_E))
     for k in range(whole, values.size):
-        values[k] = math.exp(values[k])
+        values[k] = last[0, k - whole]

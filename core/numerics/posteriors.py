@@ -9,7 +9,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
 from core.numerics.devices import Device, is_foreign
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, variable
-from core.numerics.lanes import flat
+from core.numerics.lanes import exponentiate, flat
 from core.numerics.products import TILE_HEIGHT, Multiplier
 from core.numerics.threads import map_ranges
 
@@ -35,7 +35,7 @@ class Scores:
             return answers
         count = X.shape[0]
         out = np.empty((0, 0) if kind == WINNER else (count, self.classes), X.dtype)
-        winners = np.empty(count * (kind == WINNER), np.intp)
+        winners = np.empty(count * (kind != JOINT), np.intp)
 
         def part(start: int, stop: int) -> None:
             if not self._answer(X, start, stop, kind, out[start:stop], winners[start:stop]):
@@ -57,7 +57,8 @@ class Scores:
         self, X: Matrix, start: int, stop: int, kind: int, out: Array, winners: Indices
     ) -> bool:
         """Answer for some rows; return whether every score was a number."""
-        return _finish(self._logs(X, start, stop, kind), kind, out, winners)
+        logs = self._logs(X, start, stop, kind)
+        return (kind == JOINT or _find_winners(logs, winners)) and finish(logs, winners, kind, out)
 
     def _answer_on(self, device: Device, X: Any, kind: int) -> Any:
         raise NotImplementedError
@@ -149,40 +150,20 @@ def rule_out(logs: Floats, kind: int) -> Floats:
     return np.where(zeros <= least * (1 + 1e-12), finite, -np.inf)
 
 
-@compiled
-def finish_row(logs: Floats, best: int, kind: int, i: int, out: Array, winners: Indices) -> None:
-    """Write the answer for row `i`, whose largest score is at `best`. It overwrites the scores."""
-    if kind == WINNER:
-        winners[i] = best
-        return
-    top, rest, floor = logs[best], 0.0, -3e38 if out.itemsize == 4 else -1e308
-    for other in range(logs.size - 1 if kind != JOINT else 0):
-        c = other + (other >= best)  # a test for the best would be mispredicted
-        odds = np.exp(logs[c] - top) if logs[c] - top > -700 else 0.0
-        rest += odds
-        logs[c] = logs[c] - top if kind == LOG_POSTERIOR else odds
-    logs[best], total = top if kind == JOINT else 1.0 * (kind == POSTERIOR), 1 + rest
-    out[i, best] = share = 1 / total
-    # A probability that rounds to 1 has a logarithm of 0. The rest is Kahan's quicker log1p.
-    is_below = kind == LOG_POSTERIOR and out[i, best] < 1
-    shift = np.log(total) * (rest / (total - 1)) if is_below else 0.0
-    for c in range(logs.size):
-        if kind == POSTERIOR:
-            out[i, c] = logs[c] * share
-        else:
-            out[i, c] = max(logs[c] - shift, floor) if logs[c] > -np.inf else -np.inf
+def finish(logs: Floats, winners: Indices, kind: int, out: Array) -> bool:
+    """Write the answers for scores whose winners are known, unless `JOINT` ones are not sound.
 
-
-@compiled
-def _finish(logs: Floats, kind: int, out: Array, winners: Indices) -> bool:
+    It overwrites the scores.
+    """
     if kind == JOINT:
-        scores, answers, unsound = flat(logs), flat(out), 0
-        floor = -3e38 if out.itemsize == 4 else -1e308
-        for k in range(scores.size):
-            score = scores[k]
-            answers[k] = floor if (score < floor) & (score > -np.inf) else score
-            unsound |= not score < np.inf
-        return not unsound
+        return _copy_scores(logs, out)
+    if kind != WINNER:
+        _normalise(logs, winners, kind == LOG_POSTERIOR, out)
+    return True
+
+
+@compiled
+def _find_winners(logs: Floats, winners: Indices) -> bool:
     for i in range(len(logs)):
         row, best, top, sound = logs[i], variable(0), -np.inf, True
         for c in range(row.size):
@@ -190,8 +171,48 @@ def _finish(logs: Floats, kind: int, out: Array, winners: Indices) -> bool:
             sound &= row[c] < np.inf
         if not sound or top == -np.inf:
             return False
-        if kind == WINNER:  # a call would take longer than all the rest
-            winners[i] = best
-        else:
-            finish_row(row, best, kind, i, out, winners)
+        winners[i] = best
     return True
+
+
+@compiled
+def _within_range(score: float, out: Array) -> float:
+    floor = -3e38 if out.itemsize == 4 else -1e308
+    return floor if (score < floor) & (score > -np.inf) else score
+
+
+@compiled
+def _copy_scores(logs: Floats, out: Array) -> bool:
+    scores, answers, unsound = flat(logs), flat(out), 0
+    for k in range(scores.size):
+        answers[k] = _within_range(scores[k], out)
+        unsound |= not scores[k] < np.inf
+    return not unsound
+
+
+@compiled
+def _normalise(logs: Floats, winners: Indices, as_logs: bool, out: Array) -> None:
+    rows, classes = np.uintp(len(logs)), np.uintp(logs.shape[1])
+    for i in range(rows):
+        best = np.uintp(winners[i])
+        top = logs[i, best]
+        for c in range(classes):
+            logs[i, c] = max(logs[i, c] - top, -1e308) if logs[i, c] > -np.inf else -np.inf
+            if as_logs:
+                out[i, c] = _within_range(logs[i, c], out)
+        logs[i, best] = -np.inf  # its odds of 1 would round the others away
+    exponentiate(flat(logs))
+    for i in range(rows):
+        best, rest = np.uintp(winners[i]), 0.0
+        for c in range(classes):
+            rest += logs[i, c]
+        total = 1 + rest
+        share = 1 / total
+        for c in range(np.uintp(0) if as_logs else classes):
+            out[i, c] = logs[i, c] * share
+        out[i, best] = share
+        if as_logs:  # a probability that rounds to 1 has 0. The rest is Kahan's quicker log1p.
+            shift = np.log(total) * (rest / (total - 1)) if out[i, best] < 1 else 0.0
+            out[i, best] = 0.0
+            for c in range(classes):
+                out[i, c] -= shift

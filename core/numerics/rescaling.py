@@ -17,11 +17,13 @@ from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
 
+_Limits = tuple[float, float, float]
+
 
 class Rescaling:
     """`(x - start) / span * new_span + new_start` for each column, then kept within `limits`.
 
-    In dense rows, `filler` stands in for NaN.
+    In dense rows, `filler` stands in for NaN, and a result past the `ceiling` counts as infinite.
     """
 
     def __init__(
@@ -32,10 +34,11 @@ class Rescaling:
         new_span: Floats | float = 1.0,
         limits: tuple[float, float] = (-np.inf, np.inf),
         filler: Floats | float = np.nan,
+        ceiling: float = np.inf,
     ) -> None:
         terms = np.broadcast_arrays(start, span, new_start, new_span, filler)
         self._terms = np.array(terms, np.float64)
-        self._limits = (float(limits[0]), float(limits[1]))
+        self._limits = (float(limits[0]), float(limits[1]), ceiling)
 
     def inverse(self) -> "Rescaling":
         """The map back, without limits or a filler."""
@@ -69,34 +72,32 @@ class Rescaling:
 
 
 @compiled
-def _mapped(given: float, terms: tuple[float, ...], limits: tuple[float, float]) -> float:
-    (origin, span, new_origin, new_span, filler), (low, high) = terms, limits
+def _mapped(given: float, terms: tuple[float, ...], limits: _Limits) -> float:
+    (origin, span, new_origin, new_span, filler), (low, high, _) = terms, limits
     value = ((filler if given != given else given) - origin) / span * new_span + new_origin
     return low if value < low else high if value > high else value
 
 
 @compiled
-def _map_rows(
-    X: Array, terms: Floats, limits: tuple[float, float], start: int, stop: int, out: Array
-) -> bool:
+def _map_rows(X: Array, terms: Floats, limits: _Limits, start: int, stop: int, out: Array) -> bool:
     """Return whether an infinity was met."""
     infinite = 0
     for i in range(np.uintp(start), np.uintp(stop)):
         for j in range(np.uintp(X.shape[1])):
             own = (terms[0, j], terms[1, j], terms[2, j], terms[3, j], terms[4, j])
             out[i, j] = _mapped(np.float64(X[i, j]), own, limits)
-            infinite |= abs(X[i, j]) == np.inf
+            infinite |= (abs(X[i, j]) == np.inf) | (abs(out[i, j]) > limits[2])
     return bool(infinite)
 
 
 @compiled
 def _map_columns(
-    X: Array, terms: Floats, limits: tuple[float, float], start: int, stop: int, out: Array
+    X: Array, terms: Floats, limits: _Limits, start: int, stop: int, out: Array
 ) -> bool:
     infinite = 0
     for j in range(np.uintp(start), np.uintp(stop)):
         own = (terms[0, j], terms[1, j], terms[2, j], terms[3, j], terms[4, j])
         for i in range(np.uintp(X.shape[1])):
             out[j, i] = _mapped(np.float64(X[j, i]), own, limits)
-            infinite |= abs(X[j, i]) == np.inf
+            infinite |= (abs(X[j, i]) == np.inf) | (abs(out[j, i]) > limits[2])
     return bool(infinite)

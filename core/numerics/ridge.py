@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.numerics.arrays import Floats
+from core.numerics.triangles import cholesky_root
 
 _EPSILON = float(np.finfo(float).eps)
 _SMALL = 600
@@ -42,23 +43,15 @@ def by_factoring(
 def _solve_definite(lower: Floats, sides: Floats) -> Floats | None:
     from scipy.linalg import lapack
 
-    least = 16 * len(lower) * _EPSILON * lower.diagonal()
-    factor = _cholesky(lower)
-    if factor is None or not (factor.diagonal() ** 2 >= least).all():
+    least = 16 * len(lower) * _EPSILON
+    if len(lower) <= _SMALL:  # SciPy's threads would contend with NumPy's, which still spin
+        root = cholesky_root(lower.T, least)
+        return None if root is None else np.asarray(lapack.dpotrs(root.T, sides, lower=1)[0])
+    smallest = least * lower.diagonal()
+    factor, failed = lapack.dpotrf(lower, lower=1, clean=0, overwrite_a=1)
+    if failed or not (factor.diagonal() ** 2 >= smallest).all():
         return None
     return np.asarray(lapack.dpotrs(factor, sides, lower=1)[0])
-
-
-def _cholesky(lower: Floats) -> Floats | None:
-    from scipy.linalg import lapack
-
-    if len(lower) > _SMALL:
-        factor, failed = lapack.dpotrf(lower, lower=1, clean=0, overwrite_a=1)
-        return None if failed else np.asarray(factor)
-    try:  # SciPy's works in place, but its threads would contend with NumPy's, which still spin
-        return np.asarray(np.linalg.cholesky(lower), np.float64)
-    except np.linalg.LinAlgError:
-        return None
 
 
 def _solve_symmetric(lower: Floats, sides: Floats) -> Floats | None:

@@ -1,5 +1,6 @@
 """Any table to numbers."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import field
@@ -252,7 +253,7 @@ class TableEncoder(Transformer):
     def _rescaling(self) -> Rescaling:
         filler, origin, unit = self._numbers[2:]
         limits = (0.0, 1.0) if self.output == "range" else (-np.inf, np.inf)
-        return Rescaling(origin, unit, limits=limits, filler=filler)
+        return Rescaling(origin, unit, limits=limits, filler=filler, ceiling=sys.float_info.max)
 
     def _codes(self, X: Matrix, values: Array, dates: dict[int, Array]) -> Iterator[Indices]:
         """For each choice, the code of each row; the number of codes where it has none."""
@@ -289,7 +290,7 @@ class TableEncoder(Transformer):
             codes[:, k] = own
         kind = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
         values = values if kept.size == measured.size else take_cells(values, None, kept)
-        require_finite(numbers := self._rescaling(values.astype(kind, copy=False)))
+        numbers = self._rescaling(values.astype(kind, copy=False))
         if words is None:
             pairs = self._vectorizers.items()
             words = [own.transform(as_documents(column_of(X, j))) for j, own in pairs]

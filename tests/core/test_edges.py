@@ -153,3 +153,8 @@ def test_a_transformer_that_drops_rows_cannot_shift_its_neighbours():
     parts = [("short", FunctionTransformer(lambda X: X[5:]), [0]), ("whole", "passthrough", [1])]
     with pytest.raises(core.ParameterError, match="rows"):
         core.ColumnTransformer(parts).fit_transform(np.ones((30, 2)))
+
+
+def test_a_table_encoder_refuses_a_number_that_overflows_once_it_is_scaled():
+    with pytest.raises(core.InputError, match="overflowed"):
+        core.TableEncoder().fit([[0.0], [1e-100], [3e-100]]).transform([[1e300]])
