@@ -71,25 +71,23 @@ def test_the_docs_hold_the_reference_and_every_setting_and_their_links_lead_some
             ], (page, anchor)
 
 
-@pytest.fixture(scope="module")
-def clean(tmp_path_factory):
-    """The programs' folder of an empty environment outside the checkout."""
+def test_it_works_once_installed_without_scikit_learn(tmp_path):
     if not IN_CI:
         pytest.skip("it installs every dependency afresh; set CI=true to run it")
-    folder = tmp_path_factory.mktemp("environment")
-    run(sys.executable, "-m", "venv", folder)
-    return folder / "bin"
+    run(sys.executable, "-m", "venv", tmp_path / "environment")
+    pip, program = (tmp_path / "environment/bin" / name for name in ("pip", "fitserve"))
 
+    def installed_files(package):
+        run(pip, "uninstall", "--yes", "fitserve")
+        run(pip, "install", "--constraint", ROOT / "constraints.txt", package)
+        return set(
+            re.findall(r"^  ((?:app|core)/.*(?<!pyc))$", run(pip, "show", "-f", "fitserve"), re.M)
+        )
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_works_once_installed_without_scikit_learn(clean, source, tmp_path):
-    package = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        run(clean / "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-        (package,) = tmp_path.glob("*.whl")
-    run(clean / "pip", "uninstall", "--yes", "fitserve")
-    run(clean / "pip", "install", "--constraint", ROOT / "constraints.txt", package)
-    assert "scikit-learn" not in run(clean / "pip", "list")
-    with Server(tmp_path / "data", program=clean / "fitserve") as server:
+    run(pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
+    from_git = installed_files(f"git+{ROOT.as_uri()}")
+    assert "core/__init__.py" in from_git == installed_files(*tmp_path.glob("*.whl"))
+    assert "scikit-learn" not in run(pip, "list")
+    with Server(tmp_path / "data", program=program) as server:
         assert all(server.get(f"/console/{own}").is_success for own in ("main.js", "plotly.min.js"))
         follow_the_readme(server)

@@ -36,7 +36,7 @@ class Slot:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._context: Any = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload([__name__, "app.jobs.tasks"])
+        self._context.set_forkserver_preload(["app.jobs.preloading"])
         self._progress = self._context.RawValue("d", 0.0)
         self._pool: ProcessPool | None = None
         self._lock, self._closed = threading.Lock(), False

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.base.errors import InputError
-from core.base.table import Column, Table, default_names, require_distinct
+from core.base.table import Column, Table, default_names
 from core.base.wording import position, shown
 from core.numerics.arrays import Array, Matrix, NonFiniteError, stored_values
 from core.numerics.devices import Device, is_foreign, to_host
@@ -192,9 +192,6 @@ def _read_mixed(X: Any, accepts: Accepts) -> tuple[Matrix, Names | None]:
             return Table(("x0",), (Column.from_cells("X", X),)), None
     if accepts.vector and hasattr(X, "to_frame"):
         return _read_mixed(X.to_frame(), accepts)[0], None
-    if hasattr(X, "iloc") and X.ndim == 2 and set(X.dtypes) == {np.dtype(float)}:
-        require_distinct(list(map(str, X.columns.tolist())))
-        return read_matrix(X, accepts._replace(table=False))
     table, names = _as_table(X)
     if table is None:
         cells = _as_array(to_host(X))

@@ -8,6 +8,8 @@ import pytest
 from app.api.openapi import document
 from tests.server import Server, assert_problem, run, spec
 
+pytestmark = pytest.mark.once
+
 
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):

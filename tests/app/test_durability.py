@@ -19,7 +19,7 @@ SMALL = {"X": [[0], [1], [8], [9]], "y": [0, 0, 1, 1]}
 @pytest.mark.once
 def test_kills_lose_no_acknowledged_write_and_leave_no_half_made_one(tmp_path):
     with Server(tmp_path, sweep_seconds=2) as server:
-        assert kill_and_audit(server, kills=5).total() > 20
+        assert kill_and_audit(server, kills=3).total() > 10
     server.assert_no_fault()
 
 

@@ -14,6 +14,8 @@ import pytest
 
 from tests.server import Server, assert_problem, spec
 
+pytestmark = pytest.mark.once
+
 NAMES = ["town", "size", "count", "open", "code", "since", "kind"]
 ROWS = [
     ["Zürich", 1234.5, 3, True, "007", "2024-02-13", "big"],

@@ -9,6 +9,8 @@ from tests.fuzzing import ROUNDS, damaged_bytes
 from tests.samples import blobs, mixed_table
 from tests.server import spec
 
+pytestmark = pytest.mark.once
+
 X, Y = blobs()
 
 

@@ -19,6 +19,8 @@ from core.base.declaration import fitted_names
 from tests.samples import blobs, data_for, every_estimator
 from tests.server import assert_problem, pipeline, spec
 
+pytestmark = pytest.mark.once
+
 X, CODES = blobs(90, 3)
 Y, NAMES = np.array(["ant", "bee", "cat"])[CODES], ["a", "b", "c"]
 LOCAL = core.make_pipeline(core.StandardScaler(), core.GaussianNB()).fit(X, Y)
