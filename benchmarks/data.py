@@ -49,7 +49,9 @@ def words(rows: int, columns: int, count: int = 2) -> Data:
 def curved(data: Callable[..., Data], *size: int) -> Data:
     """The same rows, with a noisy number to predict that is not linear in them."""
     X, rng = data(*size)[0], np.random.default_rng(8)
-    Z = X @ rng.normal(size=(X.shape[1], 3))
+    mix = rng.normal(size=(X.shape[1], 3))
+    # Not by BLAS, whose threads would go on spinning while the next call is timed.
+    Z = np.einsum("ij,jk->ik", X, mix) if isinstance(X, np.ndarray) else X @ mix
     Z = (Z - Z.mean(axis=0)) / Z.std(axis=0)
     return X, np.sin(2 * Z[:, 0]) + Z[:, 1] * (1 + Z[:, 2]) + 0.3 * rng.normal(size=len(Z))
 

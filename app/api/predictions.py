@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import combinations
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from fastapi import Query
 from pydantic import BaseModel, Field
 from starlette.datastructures import QueryParams
@@ -25,10 +24,10 @@ from app.tables.fields import CSR, Cell, DataFields, Label
 from app.tables.files import read_body
 from app.tables.inline import read_inline
 from app.tables.options import FileOptions
-from app.tables.replies import ARROW, CSV, JSON, jsonable, to_json, to_table
+from app.tables.replies import ARROW, CSV, JSON, columns_of, jsonable, to_json, to_table
 from app.tables.selection import select_for_model
 from app.tables.sheets import Sheet
-from app.tables.typed_files import may_be_compressed, read_arrow
+from app.tables.typed_files import read_arrow, read_plain_arrow
 from core.numerics.arrays import Array, to_dense
 
 PATH = re.compile(r"/v1/models/([^/]+)/(predict|transform|inverse_transform)")
@@ -100,9 +99,10 @@ class TableCodec:
 
     def quick_question(self) -> Question | None:
         """That of inline rows, or of an Arrow stream that is as small as it looks."""
-        if self._sent == ARROW and not may_be_compressed(self._body):
-            self._sheet = sheet = read_arrow(self._body, self._services.settings)
-            return self._from_sheet(sheet) if 0 < sheet.table.num_rows < _FEW_ROWS else None
+        if self._sent == ARROW:
+            self._sheet = sheet = read_plain_arrow(self._body, self._services.settings)
+            is_small = sheet and 0 < sheet.table.num_rows < _FEW_ROWS
+            return self._from_sheet(sheet) if sheet and is_small else None
         if self._sent != JSON:
             return None
         document = parse_json(self._body, self._services.settings)
@@ -151,10 +151,10 @@ class TableCodec:
             document[_FIELDS[method]] = jsonable(values)
         return document
 
-    def _columns(self, results: dict[str, Any]) -> dict[str, Array]:
+    def _columns(self, results: dict[str, Any]) -> dict[str, Any]:
         if (action := self._call.route) != "predict":
-            lines = np.ascontiguousarray(to_dense(results[action]).T)
-            return dict(zip(self._output_names(), lines, strict=True))
+            columns = columns_of(to_dense(results[action]))
+            return dict(zip(self._output_names(), columns, strict=True))
         fields = {_FIELDS[method]: values for method, values in results.items()}
         return _flat_columns(fields, self._loaded.classes or [])
 
@@ -186,7 +186,7 @@ class TableCodec:
         return Question(features, tuple(methods), self._wanted == JSON)
 
 
-def _flat_columns(results: dict[str, Array], classes: list[Any]) -> dict[str, Array]:
+def _flat_columns(results: dict[str, Array], classes: list[Any]) -> dict[str, Any]:
     labels = list(map(label_text, classes))
     columns = {}
     for field, values in results.items():
@@ -196,7 +196,9 @@ def _flat_columns(results: dict[str, Array], classes: list[Any]) -> dict[str, Ar
         suffixes: Iterable[Any] = labels or range(values.shape[1])
         if labels and values.shape[1] != len(labels):
             suffixes = map("_vs_".join, combinations(labels, 2))
-        columns |= {f"{field}_{suffix}": v for suffix, v in zip(suffixes, values.T, strict=True)}
+        columns |= {
+            f"{field}_{suffix}": v for suffix, v in zip(suffixes, columns_of(values), strict=True)
+        }
     return columns
 
 

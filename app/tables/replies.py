@@ -41,8 +41,17 @@ def to_json(document: Any) -> bytes:
     return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def to_table(columns: Mapping[str, Array], media_type: str) -> bytes:
-    """The columns as CSV or as an Arrow stream, with NaN as a missing value."""
+def columns_of(matrix: Array) -> list[Any]:
+    """Each column for `to_table`. Numbers are converted all at once, which is far quicker."""
+    if matrix.dtype.kind not in "fiu":
+        return list(matrix.T)
+    height, cells = len(matrix), matrix.T.ravel()
+    whole = pa.array(cells, from_pandas=matrix.dtype.kind == "f" and bool(np.isnan(cells).any()))
+    return [whole.slice(j * height, height) for j in range(matrix.shape[1])]
+
+
+def to_table(columns: Mapping[str, Any], media_type: str) -> bytes:
+    """NumPy or Arrow columns as CSV or as an Arrow stream, with NaN as a missing value."""
     arrays, sink = list(map(_column, columns.values())), pa.BufferOutputStream()
     if media_type == ARROW:
         table = pa.Table.from_arrays(arrays, list(columns))
@@ -62,7 +71,9 @@ def to_table(columns: Mapping[str, Array], media_type: str) -> bytes:
     return b"".join((*quoted, re.sub(rb"(?m)^\n", b'""\n', numbers)))
 
 
-def _column(values: Array) -> Any:
+def _column(values: Any) -> Any:
+    if isinstance(values, pa.Array):
+        return values
     try:
         return pa.array(values, from_pandas=True)
     except pa.ArrowException:  # text among numbers

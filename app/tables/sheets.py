@@ -103,7 +103,7 @@ class Sheet:
     @cached_property
     def names(self) -> list[str]:
         """The name of each column. svmlight's are its indices."""
-        return [*self._dense().column_names, *self.read_as.index_names()]
+        return [*self._dense().schema.names, *self.read_as.index_names()]
 
     def column(self, name: str) -> Column:
         """One column that is no feature, by name. Dates are labels there, so they are text."""

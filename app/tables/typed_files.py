@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.errors import InvalidData
 from app.settings import Settings
+from app.tables.arrow_sizes import inflated_file, inflated_stream
 from app.tables.cells import Cells, markers_in
 from app.tables.limits import require_bytes_within, require_dense_fits, require_within
 from app.tables.sheets import Format, ReadAs, Sheet
@@ -20,23 +20,29 @@ from core.base.wording import shown
 _BLOCK_CELLS = 2**21
 _TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 _INFLATED = "Once inflated, the file"
+_ARROW = ReadAs(format="arrow")
 
 
 def read_arrow(data: bytes, settings: Settings) -> Sheet:
     """A request's body, which is an Arrow IPC stream."""
     with _reporting("body is not a valid Arrow stream"):
-        table = pa.ipc.open_stream(data).read_all()
-        require_dense_fits(settings, *table.shape)
-        table.validate(full=True)
-        require_distinct(table.column_names)
-    return Sheet(table, ReadAs(format="arrow"))
+        inflated = inflated_stream(data)
+        require_bytes_within(settings, "max_upload_mb", inflated, "Once inflated, the body")
+        return _read_stream(data, settings)
 
 
-def may_be_compressed(data: bytes) -> bool:
-    """Whether an Arrow stream holds the mark of an LZ4 or a Zstandard frame, its two codecs."""
-    own = np.frombuffer(data, np.uint8)  # compared as arrays, which is quicker than `in`
-    marks = (b"\x04\x22\x4d", b"\xb5\x2f\xfd")
-    return any(((own[:-2] == a) & (own[1:-1] == b) & (own[2:] == c)).any() for a, b, c in marks)
+def read_plain_arrow(data: bytes, settings: Settings) -> Sheet | None:
+    """`read_arrow`, unless the stream is compressed, and so may be far larger than it looks."""
+    with _reporting("body is not a valid Arrow stream"):
+        return None if inflated_stream(data) else _read_stream(data, settings)
+
+
+def _read_stream(data: bytes, settings: Settings) -> Sheet:
+    sheet = Sheet(pa.ipc.open_stream(data).read_all(), _ARROW)
+    require_dense_fits(settings, sheet.table.num_rows, len(sheet.names))
+    sheet.table.validate(full=True)
+    require_distinct(sheet.names)
+    return sheet
 
 
 def open_parquet(file: IO[bytes], missing: Sequence[str], settings: Settings) -> Source:
@@ -60,16 +66,22 @@ def open_parquet(file: IO[bytes], missing: Sequence[str], settings: Settings) ->
 def open_arrow(file: IO[bytes], missing: Sequence[str], settings: Settings) -> Source:
     """An Arrow IPC file, which Feather is too, or stream."""
 
+    file.seek(0)
+    has_footer = file.read(6) == b"ARROW1"
+
     def opened() -> tuple[Any, Iterator[Any]]:
         file.seek(0)
-        if file.read(6) == b"ARROW1":
+        if has_footer:
             reader = pa.ipc.open_file(file)
             return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
-        file.seek(0)
         return (stream := pa.ipc.open_stream(file)).schema, iter(stream)
 
     with _reporting(fault := "file is not whole Arrow"):
-        return typed_source(opened()[0], lambda: opened()[1], "arrow", missing, settings, fault)
+        schema = opened()[0]
+        file.seek(0)
+        inflated = inflated_file(file) if has_footer else inflated_stream(file)
+        require_bytes_within(settings, "max_upload_mb", inflated, _INFLATED)
+        return typed_source(schema, lambda: opened()[1], "arrow", missing, settings, fault)
 
 
 def typed_source(
@@ -150,5 +162,5 @@ def _plain(name: str, column: Any, missing: Sequence[str]) -> Any:
 def _reporting(fault: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (pa.ArrowException, OSError, EOFError, UnicodeError) as error:
         raise InvalidData(f"The {fault}, or is cut short or damaged: {str(error)[:200]}") from None

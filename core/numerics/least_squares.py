@@ -7,12 +7,15 @@ import numpy as np
 from core.numerics.arrays import Array, Floats, Indices
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
+from core.numerics.products import product
+from core.numerics.scatter import row_products
 from core.numerics.spreads import centre_and_root
 from core.numerics.statistics import class_statistics
 from core.numerics.threads import map_ranges
-from core.numerics.triangles import cholesky_root
+from core.numerics.triangles import cholesky_root, solve_by_root
 
 _SOUND = 1e-8  # of a pivot, as a share of its diagonal: one refinement then gives every digit
+_NOISE = 1e-11  # of a standardised column
 
 
 class Squares(NamedTuple):
@@ -50,19 +53,20 @@ class Squares(NamedTuple):
 
 def shrunken(rows: Floats, targets: Floats, alpha: float) -> Floats:
     """The weights, a column for each target. Of many that fit alike, the shortest."""
-    from scipy.linalg import lapack
-
     wide = len(rows) < rows.shape[1]
-    gram = rows @ rows.T if wide else rows.T @ rows
+    gram = row_products(np.ascontiguousarray(rows)) if wide else rows.T @ rows
     require_finite(gram)
     np.fill_diagonal(gram, gram.diagonal() + alpha)
-    if not gram.size or (root := cholesky_root(gram, _SOUND)) is None:
+    # A short row beside long ones may hold little but their rounding.
+    is_uneven = wide and (gram.diagonal() < _SOUND * gram.diagonal().max(initial=0)).any()
+    if not gram.size or is_uneven or (root := cholesky_root(gram, _SOUND)) is None:
         return _by_singular_values(rows, targets, alpha)
-    found = np.zeros((len(gram), targets.shape[1]))
-    for _ in range(2):
-        rest = targets - rows @ (rows.T @ found if wide else found)
-        found += lapack.dpotrs(root.T, (rest if wide else rows.T @ rest) - alpha * found, True)[0]
-    return rows.T @ found if wide else found
+    found, rest = np.zeros((len(gram), targets.shape[1])), targets
+    for is_last in (False, True):
+        found += solve_by_root(root, (rest if wide else product(rows.T, rest)) - alpha * found)
+        weights = product(rows.T, found) if wide else found
+        rest = rest if is_last else targets - product(rows, weights)
+    return weights
 
 
 def non_negative(rows: Floats, targets: Floats, alpha: float) -> Floats:
@@ -89,15 +93,33 @@ def _by_singular_values(rows: Floats, targets: Floats, alpha: float) -> Floats:
     """The rank is judged on standardised columns, so that none is dropped for its unit."""
     rows, _, scales = _with_penalty(rows, targets, 0.0)
     left, values, right = np.linalg.svd(rows, full_matrices=False)
-    kept = values > 1e-11 * values.max(initial=0)
+    if not (rank := np.count_nonzero(values > _NOISE * values.max(initial=0))):
+        return np.zeros((len(scales), targets.shape[1]))
+    order, shares = _dependences(right[:rank], scales)
     # The shortest weights lie in the span of the rows; `basis` is orthonormal and spans that.
-    order = np.argsort(-scales)  # Householder's method needs the largest rows first
-    basis, triangle = np.linalg.qr((right[kept] * scales).T[order])
-    reduced = (values[kept, np.newaxis] * triangle.T, left[:, kept].T @ targets)
+    basis, triangle = np.linalg.qr((shares * scales[order]).T)
+    leading = values[:rank, np.newaxis] * right[:rank, order[:rank]]
+    reduced = (leading @ triangle.T, left[:, :rank].T @ targets)
     within, sides, lengths = _with_penalty(*reduced, alpha)
     weights = np.empty((len(scales), targets.shape[1]))
     weights[order] = basis @ (np.linalg.lstsq(within, sides, 1e-300)[0] / lengths[:, np.newaxis])
     return weights
+
+
+def _dependences(span: Floats, scales: Floats) -> tuple[Indices, Floats]:
+    """The columns, led by independent ones, and each as a sum of those.
+
+    Shares that are only rounding become 0, or two copies of a huge column would seem to differ by
+    as much as a small column holds.
+    """
+    from scipy.linalg import qr
+
+    # Householder's method needs the largest first, but their rounding must not pass for a column.
+    logs = np.log(scales / scales.max())
+    graded = span * np.exp(logs / max(-logs.min() / 14, 1))
+    order = qr(graded, mode="r", pivoting=True, check_finite=False)[1]
+    shares = np.linalg.solve(span[:, order[: len(span)]], span[:, order])
+    return order, np.where(np.abs(shares) > _NOISE, shares, 0)
 
 
 @compiled

@@ -16,6 +16,7 @@ TILE_HEIGHT = 6  # six rows of running sums, and their operands, just fill AVX2'
 _TILE_WIDTH = 512
 _CACHED_VALUES = 24_576  # what is read again and again is kept to this, for the level-2 cache
 _FEW = 4  # fewer columns than this are multiplied one at a time
+_UNTHREADED = 2**14  # up to this many values, BLAS keeps to one thread
 _SHORT = 16  # a row of fewer values is not worth a vectorised sum
 
 
@@ -104,6 +105,12 @@ class Multiplier:
         if kind not in self._panels:
             self._panels[kind] = (in_panels(self._matrix, kind), self._bias.astype(kind))
         return self._panels[kind]
+
+
+def product(X: Matrix, matrix: Array) -> Floats:
+    """`X @ matrix`, once. With few columns it is brief, so BLAS's threads are not woken for it."""
+    is_brief = isinstance(X, np.ndarray) and X.size > _UNTHREADED and matrix.shape[1] < _FEW
+    return Multiplier(matrix)(X) if is_brief else np.asarray(X @ matrix.astype(float, copy=False))
 
 
 def in_panels(matrix: Array, kind: type = np.float64) -> Array:

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from core.numerics.arrays import Floats
-from core.numerics.triangles import cholesky_root
+from core.numerics.triangles import cholesky_in_place, solve_by_root
 
 _EPSILON = float(np.finfo(float).eps)
-_SMALL = 600
 
 
 class RidgeSolution(NamedTuple):
@@ -41,17 +40,8 @@ def by_factoring(
 
 
 def _solve_definite(lower: Floats, sides: Floats) -> Floats | None:
-    from scipy.linalg import lapack
-
-    least = 16 * len(lower) * _EPSILON
-    if len(lower) <= _SMALL:  # SciPy's threads would contend with NumPy's, which still spin
-        root = cholesky_root(lower.T, least)
-        return None if root is None else np.asarray(lapack.dpotrs(root.T, sides, lower=1)[0])
-    smallest = least * lower.diagonal()
-    factor, failed = lapack.dpotrf(lower, lower=1, clean=0, overwrite_a=1)
-    if failed or not (factor.diagonal() ** 2 >= smallest).all():
-        return None
-    return np.asarray(lapack.dpotrs(factor, sides, lower=1)[0])
+    root = cholesky_in_place(lower.T, 16 * len(lower) * _EPSILON)
+    return None if root is None else solve_by_root(root, sides)
 
 
 def _solve_symmetric(lower: Floats, sides: Floats) -> Floats | None:

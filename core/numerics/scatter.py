@@ -5,12 +5,13 @@ import numpy as np
 from core.numerics.arrays import NO_CODES, Array, Floats, Indices, Matrix
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.jit import compiled
-from core.numerics.lanes import DOUBLES, aligned_zeros, load, scratch, store
+from core.numerics.lanes import DOUBLES, aligned_zeros, flat, load, scratch, store
 from core.numerics.products import TILE_HEIGHT, add_scaled, six_rows
 from core.numerics.threads import sum_ranges
 
 NO_TAIL = np.empty((0, 0))
 _TILE_WIDTH = 192
+_MANY = 400  # rows of a result, beyond which each thread's own copy of it is dear
 
 
 def scatter(
@@ -47,7 +48,24 @@ def scatter(
         return sums
 
     each = 10 + size * (1 + 0.03 * size) if dense else (X.nnz / X.shape[0] + 2) ** 2 / 2
-    lower = sum_ranges(part, rows.size, rows.size * each, 2 if size > 400 else 8)
+    lower = sum_ranges(part, rows.size, rows.size * each, 2 if size > _MANY else 8)
+    mirror(lower, whole := np.empty((size, size)))
+    return whole
+
+
+def row_products(X: Floats) -> Floats:
+    """`X @ X.T` for C-ordered doubles. Where it is brief, no BLAS thread is left spinning."""
+    size, width = X.shape
+
+    def part(start: int, stop: int) -> Floats:
+        panels, sums = aligned_zeros((-(-size // DOUBLES), 256, DOUBLES)), np.zeros((size, size))
+        _add_row_products(X, start, stop, panels, sums)
+        return sums
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not TILE_HEIGHT <= size <= _MANY:
+            return np.asarray(X @ X.T)
+        lower = sum_ranges(part, width, X.size * (0.5 + 0.025 * size), 2)
     mirror(lower, whole := np.empty((size, size)))
     return whole
 
@@ -80,8 +98,7 @@ def add_scatter(
     sums: Floats,
 ) -> None:
     """Add `scatter` of dense rows to the lower triangle of `sums`, a block of rows at a time."""
-    tile, columns = scratch(panels, TILE_HEIGHT, _TILE_WIDTH), X.shape[1] + tail.shape[1]
-    depth, padded = shifted.shape
+    columns, (depth, padded) = X.shape[1] + tail.shape[1], shifted.shape
     for first in range(0, rows.size, max(depth, 1)):
         count = min(depth, rows.size - first)
         for k in range(count):
@@ -96,13 +113,35 @@ def add_scatter(
             for j in range(0, columns + 1, DOUBLES):
                 weighted = load(shifted, k * padded + j) * weights[first + k]
                 store(panels, j * depth + k * DOUBLES, weighted)
-        across = shifted[:count].T
-        for left in range(0, columns + 1, _TILE_WIDTH):
-            for top in range(left, columns + 1, TILE_HEIGHT):
-                width = min(top + TILE_HEIGHT, columns + 1, left + _TILE_WIDTH) - left
-                six_rows(across, top, panels, (left * depth, depth, DOUBLES, count), width, tile)
-                for r in range(TILE_HEIGHT):
-                    add_scaled(tile[r], 1.0, sums[top + r, left : left + width])
+        _add_lower(shifted[:count].T, panels, columns + 1, sums)
+
+
+@compiled
+def _add_row_products(X: Floats, start: int, stop: int, panels: Floats, sums: Floats) -> None:
+    last = len(X) - 1
+    for first in range(start, stop, panels.shape[1]):
+        block = X[:, first : min(first + panels.shape[1], stop)]
+        for top in range(0, len(X), 4):  # four rows to a pass; the last may repeat
+            a, b = X[top, first:], X[min(top + 1, last), first:]
+            c, d = X[min(top + 2, last), first:], X[min(top + 3, last), first:]
+            lanes = flat(panels[top // DOUBLES])[top % DOUBLES :]
+            for k in range(block.shape[1]):
+                at = k * DOUBLES
+                lanes[at], lanes[at + 1], lanes[at + 2], lanes[at + 3] = a[k], b[k], c[k], d[k]
+        _add_lower(block, panels, len(X), sums)
+
+
+@compiled
+def _add_lower(A: Floats, panels: Floats, size: int, sums: Floats) -> None:
+    """Add the products of the first rows of A with those that the panels hold, up to its own."""
+    tile, depth = scratch(panels, TILE_HEIGHT, _TILE_WIDTH), panels.shape[1]
+    for left in range(0, size, _TILE_WIDTH):
+        for top in range(left, size, TILE_HEIGHT):
+            width = min(top + TILE_HEIGHT, size, left + _TILE_WIDTH) - left
+            first = min(top, len(A) - TILE_HEIGHT)  # the last rows are moved back
+            six_rows(A, first, panels, (left * depth, depth, DOUBLES, A.shape[1]), width, tile)
+            for r in range(top - first, TILE_HEIGHT):
+                add_scaled(tile[r], 1.0, sums[first + r, left : left + width])
 
 
 @compiled

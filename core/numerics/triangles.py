@@ -1,10 +1,10 @@
-"""Factors and inverts triangular matrices, without the BLAS threads that would then spin."""
+"""Triangular factors, solutions and inverses, without the BLAS threads that would then spin."""
 
 import numpy as np
 
 from core.numerics.arrays import Floats
 from core.numerics.jit import compiled
-from core.numerics.products import add_rows, dot
+from core.numerics.products import add_rows, add_scaled, dot
 
 _LARGEST_OWN = 720  # beyond which LAPACK gains more than its threads cost the next routine
 
@@ -21,7 +21,43 @@ def cholesky_root(gram: Floats, least: float, noise: float = -1.0) -> Floats | N
         root = np.ascontiguousarray(np.linalg.cholesky(gram).T)
     except np.linalg.LinAlgError:
         return None
-    return root if (root.diagonal() ** 2 > least * gram.diagonal()).all() else None
+    return _if_sound(root, least * gram.diagonal())
+
+
+def cholesky_in_place(upper: Floats, least: float) -> Floats | None:
+    """The same from an upper triangle, which a large factor overwrites to save its memory."""
+    if len(upper) <= _LARGEST_OWN:
+        return cholesky_root(upper, least)
+    from scipy.linalg import lapack
+
+    smallest = least * upper.diagonal()
+    lower, failed = lapack.dpotrf(upper.T, lower=1, clean=0, overwrite_a=1)
+    return None if failed else _if_sound(lower.T, smallest)
+
+
+def _if_sound(root: Floats, smallest: Floats) -> Floats | None:
+    return root if (root.diagonal() ** 2 > smallest).all() else None
+
+
+def solve_by_root(root: Floats, sides: Floats) -> Floats:
+    """The solution of `root.T @ root`, for each column of `sides`. It reads the upper triangle."""
+    if root.size * sides.shape[1] > 8 * _LARGEST_OWN**2:
+        from scipy.linalg import lapack
+
+        return np.asarray(lapack.dpotrs(root.T, sides, lower=1)[0])
+    _substitute(np.ascontiguousarray(root), found := np.array(sides.T, np.float64, order="C"))
+    return found.T
+
+
+@compiled
+def _substitute(root: Floats, sides: Floats) -> None:
+    for k in range(len(sides)):
+        side = sides[k]
+        for i in range(side.size):
+            side[i] /= root[i, i]
+            add_scaled(root[i, i + 1 :], -side[i], side[i + 1 :])
+        for i in range(side.size - 1, -1, -1):
+            side[i] = (side[i] - dot(root[i, i + 1 :], side[i + 1 :])) / root[i, i]
 
 
 @compiled

@@ -6,12 +6,16 @@ import json
 import zipfile
 from datetime import datetime
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from app.errors import TooLarge
+from app.settings import Settings
+from app.tables.typed_files import read_arrow, read_plain_arrow
 from tests.server import Server, assert_problem, spec
 
 pytestmark = pytest.mark.once
@@ -256,10 +260,36 @@ def test_a_broken_file_names_its_fault_and_leaves_nothing(server, content, optio
     assert server.stored() <= before
 
 
+def packed_arrow(opener, table, **options):
+    sink = pa.BufferOutputStream()
+    with opener(sink, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def test_a_compressed_arrow_body_is_refused_before_it_is_inflated():
+    zeros = pa.table({"x": np.zeros(2**20), "y": np.zeros(2**20)})
+    body = packed_arrow(pa.ipc.new_stream, zeros, compression="zstd")
+    assert read_arrow(body, Settings(max_upload_mb=16)).table == zeros
+    assert read_plain_arrow(body, Settings()) is None
+    before = pa.default_memory_pool().total_bytes_allocated()
+    with pytest.raises(TooLarge, match="Once inflated"):
+        read_arrow(body, Settings(max_upload_mb=15))
+    assert pa.default_memory_pool().total_bytes_allocated() < before + 2**20
+
+
 def test_what_inflates_past_the_limit_is_refused(tmp_path):
     far = openpyxl.Workbook()
     far.active["A1"] = far.active["XFD1048576"] = 1
     repeated = pa.table({"t": pa.DictionaryArray.from_arrays([0] * 5000, ["x" * 1000])})
+    zeros = pa.table({"x": np.zeros(200_000)})
+    coded = pa.table({"t": pa.DictionaryArray.from_arrays([0], ["a", "x" * 2_000_000])})
+    packed = [
+        packed_arrow(opener, table, compression=codec, metadata_version=version)
+        for opener in (pa.ipc.new_stream, pa.ipc.new_file)
+        for table, codec in ((zeros, "zstd"), (coded, "lz4"))
+        for version in (pa.ipc.MetadataVersion.V4, pa.ipc.MetadataVersion.V5)
+    ]
     with Server(tmp_path, max_upload_mb=1, max_body_mb=1, run_jobs=False) as small:
         for content, limit in (
             (b"1,2\n" * 300_000, "MAX_UPLOAD_MB"),
@@ -267,6 +297,7 @@ def test_what_inflates_past_the_limit_is_refused(tmp_path):
             (saved(lambda file: pq.write_table(repeated, file)), "MAX_UPLOAD_MB"),
             (workbook(*[["a"] * 20] * 3000), "MAX_BODY_MB"),
             (saved(far.save), "MAX_BODY_MB"),
+            *((content, "MAX_UPLOAD_MB") for content in packed),
         ):
             assert_problem(small.post("/v1/datasets", content=content), 413, limit)
         assert small.stored() == set()

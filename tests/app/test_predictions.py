@@ -14,7 +14,6 @@ import core
 from app.registry.loading import METHODS
 from app.specs import describe
 from app.tables.replies import ARROW, CSV, to_table
-from app.tables.typed_files import may_be_compressed
 from core.base.declaration import fitted_names
 from tests.samples import blobs, data_for, every_estimator
 from tests.server import assert_problem, pipeline, spec
@@ -296,7 +295,6 @@ def test_arrow_numbers_are_read_as_json_is(server, name, estimator, kinds, compr
     options = pa.ipc.IpcWriteOptions(compression=compression)
     with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
         writer.write_table(table, max_chunksize=1)
-    assert may_be_compressed(sink.getvalue()) == bool(compression)
     reply = server.post(
         f"/v1/models/{name}/transform", content=sink.getvalue(), headers={"content-type": ARROW}
     )

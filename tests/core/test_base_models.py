@@ -1,5 +1,7 @@
 """The linear regressions and the forests, against the mathematics."""
 
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,3 +141,21 @@ def test_a_tall_lasso_with_dependent_columns_is_the_one_on_sparse_rows():
 def test_positive_weights_of_constant_columns_are_zero():
     model = core.Ridge(0, positive=True).fit(np.ones((50, 3)), np.full(50, 2.0))
     assert (model.coef_.tolist(), model.intercept_) == ([0, 0, 0], 2)
+
+
+@pytest.mark.parametrize("rows", [6, 40])
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.parametrize("unit", [2.0**20, 2.0**50, 2.0**-40])
+def test_huge_or_tiny_columns_that_add_up_leave_the_others_their_weights(rows, alpha, unit):
+    rng = np.random.default_rng(0)
+    small, whole = rng.normal(size=(rows, 5)), rng.integers(-99, 99, (rows, 2)) * unit
+    X = np.column_stack((whole, small, whole.sum(axis=1), 2 * small[:, 0], whole[:, 0]))
+    y = rng.normal(size=rows)
+    A, b = (own - own.sum(axis=0) / rows for own in map(np.vectorize(Fraction), (X, y)))
+    penalty = Fraction(alpha or 1e-70) * np.eye(X.shape[1], dtype=object)
+    system = np.column_stack((A.T @ A + penalty, A.T @ b))
+    for k, row in enumerate(system):
+        row /= row[k]
+        system -= np.outer(system[:, k] * (np.arange(len(system)) != k), row)
+    found, exact = core.Ridge(alpha).fit(X, y).coef_, system[:, -1].astype(float)
+    assert_allclose(found * X.std(axis=0), exact * X.std(axis=0), atol=1e-10)

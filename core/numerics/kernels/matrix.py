@@ -26,7 +26,7 @@ from core.numerics.kernels.tiles import (
     tile_width,
 )
 from core.numerics.lanes import scratch
-from core.numerics.products import TILE_HEIGHT, Multiplier
+from core.numerics.products import TILE_HEIGHT, Multiplier, product
 from core.numerics.threads import map_ranges
 
 _BLOCK_CELLS = 2**18
@@ -96,7 +96,7 @@ class KernelProduct:
         ):
             # The basis is multiplied out once, and no kernel value is ever computed.
             prepare = unit_rows if kernel.kind == COSINE else lambda X: X
-            whole = Multiplier(prepare(basis).T @ matrix.astype(float))
+            whole = Multiplier(product(prepare(basis).T, matrix))
             self._fill = lambda X, out: whole.fill(prepare(X), 0, out)
             self._cost, cells = whole.cost(basis) / basis.shape[0], basis.shape[1] if dense else 1
         elif width <= _FEW_OUTPUTS:
@@ -123,9 +123,9 @@ class KernelProduct:
         """The product for all rows, in bounded working memory."""
         if is_foreign(X):
             (kernel, basis, matrix), device = self._parts, Device(X)
-            values, product = KernelMatrix(Layout(kernel, basis), basis), Multiplier(matrix)
+            values, multiplier = KernelMatrix(Layout(kernel, basis), basis), Multiplier(matrix)
             found = device.map(
-                lambda X: product.on(device, values.on(device, X)), X, values.row_cells
+                lambda X: multiplier.on(device, values.on(device, X)), X, values.row_cells
             )
             require_finite(found)
             return found

@@ -9,6 +9,7 @@ from core.numerics.kernels.matrix import KernelMatrix
 from core.numerics.kernels.operands import Layout, padded
 from core.numerics.kernels.tiles import GROUP, Kernel, apply_kernel
 from core.numerics.products import TILE_HEIGHT
+from core.numerics.scatter import row_products
 from core.numerics.threads import map_ranges
 
 _LEAST_DEPTH = 256
@@ -22,11 +23,10 @@ def is_deep(layout: Layout, count: int) -> bool:
 
 
 def deep_square(layout: Layout, X: Matrix) -> Floats:
-    """By BLAS, which does half of the sums, and needs no packed copy that outweighs the result."""
+    """It does half of the sums, and needs no packed copy that outweighs the result."""
     rows, size = layout.dense(X), X.shape[0]
     values, norms = np.zeros((size, padded(size))), np.zeros(padded(size))
-    with np.errstate(over="ignore", invalid="ignore"):
-        values[:, :size] = products = rows @ rows.T
+    values[:, :size] = products = row_products(rows)
     norms[:size] = products.diagonal()  # so that a row's distance from itself is exactly 0
     _apply_to_rows(layout.kernel, norms, values)
     products[:] = values[:, :size]

@@ -15,10 +15,10 @@ import scipy.sparse as sp
 from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
 from core.numerics.columns import shift_full_columns
 from core.numerics.finite import require_finite
-from core.numerics.jit import compiled
+from core.numerics.jit import compiled, compiled_sum, variable
 from core.numerics.lanes import prefetch
 from core.numerics.linear.outputs import gathered, product_cost
-from core.numerics.products import Multiplier, add_scaled, dot, sparse_dot
+from core.numerics.products import Multiplier, add_rows, add_scaled, dot, sparse_dot
 from core.numerics.scatter import scatter
 from core.numerics.threads import map_ranges, sum_ranges
 
@@ -90,8 +90,15 @@ class Design:
     def gather(self, factors: Floats, squared: bool = False) -> Floats:
         """The sum of the rows, or of their squares, times each column of `factors`, as a model."""
         outputs = factors.shape[1]
-        if self._suits_tiles(outputs) and 3 * np.count_nonzero(factors[:64]) > factors[:64].size:
-            return self._gathered(factors, squared)
+        if (
+            isinstance(self.X, np.ndarray)
+            and 3 * np.count_nonzero(factors[:64]) > factors[:64].size
+        ):
+            if self._suits_tiles(outputs):
+                return self._gathered(factors, squared)
+            if outputs == 1 and not squared:
+                X, own = self.X, factors.ravel()
+                return self._summed(lambda a, b, out: _gather_rows(X[a:b], own[a:b], out[0]), 1)
         return self._summed(
             lambda a, b, out: gather_lines(self.lines, factors, squared, a, b, out), outputs
         )
@@ -255,6 +262,15 @@ def gather_lines(
             for p in range(first, lines.starts[i + 1] if factor and squared else first):
                 column = lines.indices[p] if lines.indices.size else p - first
                 sums[np.uintp(column)] += factor * lines.values[p] * lines.values[p]
+
+
+@compiled_sum
+def _gather_rows(X: Array, factors: Floats, out: Floats) -> None:
+    add_rows(X, variable(0), factors, 1.0, out[:LEVEL])
+    total = 0.0
+    for i in range(factors.size):
+        total += factors[i]
+    out[LEVEL] += total
 
 
 @compiled

@@ -53,16 +53,17 @@ class ElasticNetSolver:
         """Stop when the gap, and each column's violation, are within `tol` of the target's size."""
         weights, errors = np.zeros(self._offsets.size), target.copy()
         size, sweeps, spent, done = dot(target, target), 0, 0.0, _SWEEPS
-        wanted = stop.tol * size**0.5 / 10
+        wanted, excess = stop.tol * size**0.5 / 10, np.empty(weights.size)
         while True:
             slopes = self._slopes(np.arange(weights.size), weights, errors)
-            gap, excess = self._gap(weights, errors, slopes), self._violations(weights, slopes)
-            worst = float(excess.max())
+            spread = dot(errors, errors) - dot(self._offsets, weights) ** 2
+            gap = _gap(self._penalty, self._scales, weights, slopes, spread)
+            worst = _violations(self._penalty, self._scales, weights, slopes, excess)
             converged = worst <= 1e-15 * size**0.5 or (worst <= wanted and gap <= stop.tol * size)
             if converged or sweeps >= stop.max_steps:
                 return ElasticSolution(weights, gap, sweeps, converged)
             stop.note(worst / size**0.5, stop.tol)
-            held = np.flatnonzero(weights)
+            held = weights.nonzero()[0]
             excess[held] = np.inf
             room = 2 * held.size + max(_FEW, weights.size // 8 * (weights.size < errors.size))
             # Taking all saves rounds if they are few, or if most ask and they hardly interfere.
@@ -73,7 +74,11 @@ class ElasticNetSolver:
             asking = int(np.count_nonzero(excess))
             # While columns wait their turn, the others need not be exact.
             count, aim = min(room, asking), worst / 10 if room < asking else min(wanted, worst / 10)
-            chosen = np.sort(np.argpartition(-excess, count - 1)[:count])
+            chosen = (
+                np.sort(np.argpartition(-excess, count - 1)[:count])
+                if count < asking
+                else excess.nonzero()[0]
+            )
             done = _descend(
                 self._lines,
                 chosen,
@@ -86,7 +91,7 @@ class ElasticNetSolver:
             )
             each = self._columns.size / weights.size
             sweeps, spent = sweeps + done, spent + 1e5 + each * (done * count + weights.size)
-            held = np.flatnonzero(weights)
+            held = weights.nonzero()[0]
             cost = held.size**2 * (each + held.size / 3) / 20
             if 0 < held.size <= _MOST_HELD and cost < (spent if done == _SWEEPS else 1e4):
                 self._step_exactly(held, weights, errors)
@@ -95,40 +100,25 @@ class ElasticNetSolver:
     def _slopes(self, columns: Indices, weights: Floats, errors: Floats) -> Floats:
         """Minus the derivative of the smooth part."""
         out, cost = np.empty(columns.size), self._columns.size * columns.size / weights.size
-        map_ranges(lambda a, b: _dots(self._lines, columns[a:b], errors, out[a:b]), out.size, cost)
-        shift = float(self._offsets @ weights)
-        return out + self._offsets[columns] * shift - self._penalty.l2 * weights[columns]
-
-    def _violations(self, weights: Floats, slopes: Floats) -> Floats:
-        l1, _, positive = self._penalty
-        idle = np.maximum((slopes if positive else np.abs(slopes)) - l1, 0)
-        return np.where(weights, np.abs(slopes - l1 * np.sign(weights)), idle) / self._scales
-
-    def _gap(self, weights: Floats, errors: Floats, slopes: Floats) -> float:
-        """The smaller of two duality gaps: from the errors made feasible, and as they are."""
-        l1, l2, positive = self._penalty
-        price = l1 * float(np.abs(weights).sum())
-        pulls = (slopes if positive else np.abs(slopes))[self._squares > 0]
-        share = l1 / steepest if (steepest := pulls.max(initial=0)) > l1 else 1.0
-        smooth = dot(errors, errors) - (self._offsets @ weights) ** 2 + l2 * weights @ weights
-        gap = (1 - share) ** 2 * smooth / 2 + price - share * slopes @ weights
-        if l2:
-            plain = slopes + l2 * weights
-            beyond = np.maximum((plain if positive else np.abs(plain)) - l1, 0)
-            gap = min(gap, price + weights @ (l2 * weights / 2 - plain) + beyond @ beyond / l2 / 2)
-        return max(float(gap), 0.0) if l1 or l2 else 0.0
+        shift, state = dot(self._offsets, weights), (self._offsets, weights, errors)
+        map_ranges(
+            lambda a, b: _slopes(self._lines, columns[a:b], state, shift, self._penalty, out[a:b]),
+            out.size,
+            cost,
+        )
+        return out
 
     def _step_exactly(self, held: Indices, weights: Floats, errors: Floats) -> None:
         """Go towards the solution for these signs. A weight that reaches 0 stays there."""
         part, offsets, scales = self._columns[held], self._offsets[held], self._scales[held]
-        gram = (to_dense(part @ part.T) - np.outer(offsets, offsets)) / np.outer(scales, scales)
-        np.fill_diagonal(gram, 1 + 1e-13)
+        gram = (to_dense(part @ part.T) - offsets[:, None] * offsets) / (scales[:, None] * scales)
+        gram.flat[:: held.size + 1] = 1 + 1e-13
         start = weights[held] * scales
         pull = (self._slopes(held, weights, errors) - self._penalty.l1 * np.sign(start)) / scales
         own = start.copy()
         for _ in range(min(3 + 2000 // held.size, held.size)):
-            free = np.flatnonzero(own)
-            step = np.linalg.solve(gram[np.ix_(free, free)], pull[free])
+            free = own.nonzero()[0]
+            step = np.linalg.solve(gram.take(free, 0).take(free, 1), pull[free])
             lengths = np.full(free.size, np.inf)
             np.divide(-own[free], step, out=lengths, where=own[free] * step < 0)
             length = min(lengths.min(), 1.0)
@@ -141,9 +131,58 @@ class ElasticNetSolver:
 
 
 @compiled
-def _dots(lines: Lines, columns: Indices, vector: Floats, out: Floats) -> None:
+def _slopes(
+    lines: Lines,
+    columns: Indices,
+    state: tuple[Floats, Floats, Floats],
+    shift: float,
+    penalty: Penalty,
+    out: Floats,
+) -> None:
+    offsets, weights, errors = state
     for k in range(columns.size):
-        out[k] = line_dot(lines, columns[k], vector)
+        j = columns[k]
+        out[k] = line_dot(lines, j, errors) + offsets[j] * shift - penalty.l2 * weights[j]
+
+
+@compiled
+def _pull(penalty: Penalty, slope: float) -> float:
+    """How hard a slope draws a weight away from 0."""
+    return slope if penalty.positive else abs(slope)
+
+
+@compiled
+def _violations(
+    penalty: Penalty, scales: Floats, weights: Floats, slopes: Floats, out: Floats
+) -> float:
+    """Set each column's violation of optimality, and return the worst."""
+    worst = 0.0
+    for j in range(out.size):
+        held = abs(slopes[j] - (penalty.l1 if weights[j] > 0 else -penalty.l1))
+        idle = max(_pull(penalty, slopes[j]) - penalty.l1, 0.0)
+        out[j] = (held if weights[j] else idle) / scales[j]
+        worst = max(worst, out[j])
+    return worst
+
+
+@compiled
+def _gap(penalty: Penalty, scales: Floats, weights: Floats, slopes: Floats, spread: float) -> float:
+    """The smaller of two duality gaps: from the errors made feasible, and as they are.
+
+    `spread` is the errors' squared length.
+    """
+    l1, l2, _ = penalty
+    price = steepest = beyond = 0.0
+    for j in range(weights.size):
+        price += l1 * abs(weights[j])
+        steepest = max(steepest, _pull(penalty, slopes[j]) if scales[j] < np.inf else 0.0)
+        beyond += max(_pull(penalty, slopes[j] + l2 * weights[j]) - l1, 0.0) ** 2
+    share, along = l1 / steepest if steepest > l1 else 1.0, dot(slopes, weights)
+    ridge = l2 * dot(weights, weights)
+    gap = (1 - share) ** 2 * (spread + ridge) / 2 + price - share * along
+    if l2:
+        gap = min(gap, price - ridge / 2 - along + beyond / l2 / 2)
+    return max(gap, 0.0) if l1 or l2 else 0.0
 
 
 @compiled
@@ -165,7 +204,7 @@ def _descend(
         sweeps, largest = sweeps + 1, 0.0
         for j in chosen:
             pull = line_dot(lines, j, errors) + offsets[j] * shift + squares[j] * weights[j]
-            beyond = max((pull if penalty.positive else abs(pull)) - penalty.l1, 0.0)
+            beyond = max(_pull(penalty, pull) - penalty.l1, 0.0)
             weight = (beyond if pull > 0 else 0.0 - beyond) / (squares[j] + penalty.l2)
             move = weight - weights[j]
             if move:

@@ -194,20 +194,34 @@ def _worst_rival(
     return value, slope, bend, strain / stiffness
 
 
-@compiled
+@compiled_sum
 def _logistic(
     loss: Loss, scores: Floats, direction: Floats, step: float
 ) -> tuple[float, float, float, float]:
+    targets, prices, pull, odds = loss.targets, loss.prices, flat(loss.pull), flat(loss.curvature)
+    scores, direction = flat(scores), flat(direction)
+    for i in range(targets.size):
+        odds[i] = -abs(scores[i] + step * direction[i])
+    exponentiate(odds)
     value = slope = bend = 0.0
-    for i in range(loss.targets.size):
-        sign, price, move = 2 * loss.targets[i] - 1, loss.prices[i], direction[i, 0]
-        margin = sign * (scores[i, 0] + step * move)
-        small = np.exp(-abs(margin))
-        loss.pull[i, 0] = price * sign * (small if margin > 0 else 1.0) / (1 + small)
-        loss.curvature[i, 0] = price * small / (1 + small) ** 2
-        value += price * (np.log1p(small) - min(margin, 0.0))
-        slope, bend = slope - loss.pull[i, 0] * move, bend + loss.curvature[i, 0] * move**2
+    for i in range(targets.size):
+        sign, price, move, small = 2 * targets[i] - 1, prices[i], direction[i], odds[i]
+        margin, share = sign * (scores[i] + step * move), 1 / (1 + small)
+        own = price * sign * (small if margin > 0 else 1.0) * share
+        pull[i], odds[i] = own, (curvature := price * small * share * share)
+        value += price * (_log1p(small) - (0.0 if margin > 0 else margin))
+        slope, bend = slope - own * move, bend + curvature * move * move
     return value, slope, bend, 0.0
+
+
+@compiled
+def _log1p(x: float) -> float:
+    """For 0 to 1, by the series of the inverse hyperbolic tangent, which vectorises."""
+    z = x / (2 + x)
+    square, even, odd = z * z, 0.0, 0.0
+    for n in range(29, 0, -4):
+        even, odd = even * (square * square) + 2 / n, odd * (square * square) + 2 / (n + 2)
+    return z * (even + odd * square)
 
 
 @compiled_sum
