@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from scipy.optimize import linprog
+from scipy.optimize import linprog, nnls
 
 import core
 from tests.samples import blobs, dense
@@ -200,12 +200,25 @@ def test_sparse_weights_predict_the_same():
     assert isinstance(model.densify().coef_, np.ndarray)
 
 
-def test_rows_that_contradict_each_other_hide_no_error_in_wide_weights():
+@pytest.mark.parametrize("C", [1e3, 1e6])
+def test_rows_that_contradict_each_other_hide_no_error_in_wide_weights(C):
     rng = np.random.default_rng(0)
     cells = (20_000 ** rng.random((600, 30))).astype(int)
     X = sp.csr_array((rng.random(cells.size), cells.ravel(), np.arange(601) * 30), (600, 20_000))
     y = rng.normal(size=600)
     X, y = sp.vstack((X, X[:60]), "csr"), np.append(y, -y[:60])
-    model = core.LinearSVR(C=1e5, loss="squared_epsilon_insensitive", fit_intercept=False)
-    exact = X.T @ np.linalg.solve((X @ X.T).toarray() + np.eye(660) / 2e5, y)
-    assert np.linalg.norm(model.fit(X, y).coef_ - exact) < 5e-3 * np.linalg.norm(exact)
+    model = core.LinearSVR(C=C, loss="squared_epsilon_insensitive", fit_intercept=False)
+    exact = X.T @ np.linalg.solve((X @ X.T).toarray() + np.eye(660) / (2 * C), y)
+    assert np.linalg.norm(model.fit(X, y).coef_ - exact) < 1e-3 * np.linalg.norm(exact)
+
+
+def test_contradictory_labels_on_wide_rows_leave_a_classifier_at_its_optimum():
+    rng = np.random.default_rng(0)
+    cells = (6000 ** rng.random((400, 6))).astype(int)
+    X = sp.csr_array((np.ones(cells.size), cells.ravel(), np.arange(401) * 6), (400, 6000))
+    y = np.where(X[:, :20] @ rng.normal(size=20) > 0, 1, -1)
+    X, y = sp.vstack((X, X[:20]), "csr"), np.append(y, -y[:20])
+    root = np.linalg.cholesky(((X @ X.T).toarray() + 1) * np.outer(y, y) + np.eye(420) / 6e3)
+    exact = X.T @ (y * nnls(root.T, np.linalg.solve(root, np.ones(420)), maxiter=10**5)[0])
+    found = core.LinearSVC(C=3000).fit(X, y).coef_[0]
+    assert np.linalg.norm(found - exact) < 1e-3 * np.linalg.norm(exact)

@@ -14,6 +14,7 @@ from core.numerics.linear.coordinates import DualDescent
 from core.numerics.linear.design import LEVEL, Design
 from core.numerics.linear.hessians import Hessian, conjugate_gradients, note_changes, solve_tied
 from core.numerics.linear.losses import LOGISTIC, Loss, evaluate
+from core.numerics.linear.rows import RowSteps, row_passes
 from core.numerics.linear.solutions import LinearSolution, Stop
 from core.numerics.linear.steps import advance, is_small, solve_small
 from core.numerics.products import dot
@@ -57,8 +58,12 @@ def minimise(design: Design, loss: Loss, stop: Stop) -> LinearSolution:
 
 class _Newton:
     def __init__(self, design: Design, loss: Loss, model: Floats, budget: float) -> None:
-        """Steps come from products with the Hessian until there have been `budget` of them."""
+        """Steps come from products with the Hessian until there have been `budget` of them. With no
+        end to that, the Hessian is too large, and exact steps come from the rows if they can."""
         self._design, self._loss, self._model, self._budget = design, loss, model, budget
+        self._rows = RowSteps(design) if budget == math.inf else None
+        if self._rows:
+            self._budget = row_passes(design, loss)
         self._penalty = np.ones(design.width + 2)
         self._penalty[LEVEL] = 0
         self._scores = design.scores(model) if model.any() else np.zeros(loss.pull.shape)
@@ -71,27 +76,29 @@ class _Newton:
     def run(self, stop: Stop, steps: int) -> tuple[int, bool]:
         """Improve the model in place; return the count of steps, and whether it converged."""
         loss, model, scores = self._loss, self._model, self._scores
-        value, progress = evaluate(loss, scores, scores, 0.0)[0], 1.0
+        value, progress, tol = evaluate(loss, scores, scores, 0.0)[0], 1.0, stop.tol
         while steps < stop.max_steps:
             steps += 1
-            step, gradient = self._step(progress, tol := stop.tol * self._strictness(value))
+            step, gradient = self._step(progress, tol)
             moved = self._design.scores(step)
             value, progress, error = advance(loss, model, scores, gradient, step, moved, value, tol)
             if not math.isfinite(progress):
                 raise NonFiniteError
-            if not error:
+            if not error and self._is_pinned(gradient, step, progress, stop.tol):
                 return steps, True
+            tol = tol if error else tol / 10
             stop.note(error, stop.tol)
         return steps, False
 
-    def _strictness(self, value: float) -> float:
-        """With more columns than rows, some weights are held by the penalty alone. Their error
-        must be small beside that, even if contradictory rows make the loss far more."""
-        if self._budget <= 0 or self._design.width <= self._design.rows or self._loss.has_kink:
-            return 1.0
+    def _is_pinned(self, gradient: Floats, step: Floats, progress: float, tol: float) -> bool:
+        """With more columns than rows, some weights are held by the penalty alone, and their error
+        hardly shows in a loss that contradictory rows make large. An exact step measures it; after
+        a rough one the gradient bounds it, as the Hessian is at least the identity."""
+        if self._design.width <= self._design.rows or self._loss.has_kink or progress <= 1e-22:
+            return True
+        error = (gradient if self._budget > 0 else 10 * step)[:, :LEVEL].ravel()
         weights = self._model[:, :LEVEL].ravel()
-        share = 10 * dot(weights, weights) / value if value > 0 else 1.0
-        return math.sqrt(min(max(share, 1e-8), 1.0))
+        return dot(error, error) <= (100 * tol) ** 2 * dot(weights, weights)
 
     def _step(self, progress: float, tol: float) -> tuple[Floats, Floats]:
         design, loss = self._design, self._loss
@@ -112,6 +119,11 @@ class _Newton:
                 design, loss.curvature, self._penalty, gradient, accuracy, min(self._budget, 5000)
             )
             self._budget -= products
+        if self._budget <= 0 and self._rows:
+            if (exact := self._rows.step(loss, self._model, self._scores)) is not None:
+                return exact, gradient
+            self._budget = math.inf
+            return self._step(progress, tol)
         if self._budget <= 0:
             matrix = self._hessian.at(loss.curvature)
             step = solve_tied(matrix, self._penalty, gradient.ravel(), design.tie)[0]
