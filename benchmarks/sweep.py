@@ -172,7 +172,7 @@ def table() -> Iterator[str]:
                 "",
             )
     slower = sum(own.ratio < 1 for own in results)
-    yield f"\nOf {len(results):,} calls, {slower} are slower than the peer's. The slowest:\n"
+    yield f"\nCalls slower than the peer's: {slower or 'none'} of {len(results):,}. The slowest:\n"
     yield row(
         "estimator",
         "call",

@@ -8,9 +8,8 @@ from core.base.estimator import clone
 from core.base.inputs import (
     SPARSE,
     NamedMatrix,
-    check_values,
+    check_for,
     read_matrix,
-    require_in_domain,
     require_square,
 )
 from core.base.nested import accepts_of, fit_arguments, is_frozen
@@ -23,8 +22,7 @@ def checked_matrix(model: Any, X: Any) -> NamedMatrix | Any:
     """X read once for all the parts of it that our model will get, and refused by its own rows."""
     accepts = model.accepts
     matrix, names = read_matrix(X, accepts)
-    check_values(matrix, accepts, names)
-    require_in_domain(matrix, accepts, names, model)
+    check_for(model, matrix, accepts, names)
     if accepts.pairwise:
         require_square(matrix)
     return matrix if names is None else NamedMatrix(matrix, names)

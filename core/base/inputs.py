@@ -90,6 +90,15 @@ def check_values(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> No
             require_finite(X, accepts.missing)
 
 
+def check_for(model: Any, X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> None:
+    """`check_values` and `require_in_domain`, in one pass."""
+    if accepts.least is None:
+        check_values(X, accepts, names)
+        return
+    with naming_bad_cells(X, accepts, names):
+        require_in_domain(X, accepts, names, model)
+
+
 @contextmanager
 def naming_bad_cells(X: Matrix, accepts: Accepts, names: Sequence[str] | None) -> Iterator[None]:
     """Turn a routine's `NonFiniteError` into a message that names the cell."""

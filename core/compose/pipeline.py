@@ -12,7 +12,7 @@ from core.base import progress
 from core.base.declaration import estimator
 from core.base.errors import InputError, ParameterError
 from core.base.estimator import Estimator
-from core.base.inputs import GAPPY, Accepts, check_values, read_matrix, require_in_domain
+from core.base.inputs import GAPPY, Accepts, check_for, read_matrix
 from core.base.nested import (
     accepts_of,
     check_params_of,
@@ -303,8 +303,7 @@ class Pipeline(Estimator):
         if all(isinstance(step, Estimator) for step in self._active()):
             matrix, names = read_matrix(X, self.accepts)
             names = names or getattr(self, "feature_names_in_", None)
-            check_values(matrix, self.accepts, names)
-            require_in_domain(matrix, self.accepts, names, self._first())
+            check_for(self._first(), matrix, self.accepts, names)
 
 
 def make_pipeline(*steps: Any) -> Pipeline:

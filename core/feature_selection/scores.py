@@ -21,7 +21,6 @@ from core.numerics.anova import split_variation
 from core.numerics.arrays import Floats, Matrix
 from core.numerics.correlation import correlations
 from core.numerics.counts import chi_squared, class_sums
-from core.numerics.finite import require_finite
 from core.numerics.threads import map_ranges
 
 
@@ -63,8 +62,6 @@ def chi2(X: Any, y: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
     weights, labels = _classes("chi2", X, y, sample_weight)
     with naming_bad_cells(X, COUNTS, names):
         require_in_domain(X, COUNTS, names, "chi2")
-        if weights is not None:
-            require_finite(X)
         statistic = chi_squared(
             class_sums(X, labels.codes, len(labels.classes), weights), labels.totals(weights)
         )

@@ -13,6 +13,7 @@ from core.base.memory import require_square_fits
 from core.base.targets import Weights, weighted_rows
 from core.numerics import ridge
 from core.numerics.arrays import Array, Floats, Indices, Matrix, rows_of, stored_values, to_dense
+from core.numerics.columns import copied
 from core.numerics.finite import require_finite
 from core.numerics.products import Multiplier, dot
 from core.pairwise.model import Degree, PairwiseKernel, PairwiseModel, Product
@@ -73,7 +74,7 @@ class KernelRidge(PairwiseModel, Regressor):
             )
             warnings.warn(message, stacklevel=4)
         self.intercept_ = solution.intercept if y.ndim == 2 else solution.intercept[0]
-        self.X_fit_ = np.empty((0, 0)) if self.kernel == "precomputed" else X.copy()
+        self.X_fit_ = np.empty((0, 0)) if self.kernel == "precomputed" else copied(X)
 
     def _solve(
         self, X: Matrix, rows: Indices, Y: Floats, alphas: Floats, weights: Floats

@@ -14,7 +14,7 @@ from core.base.errors import InputError, ParameterError
 from core.base.forms import Like, OneOf, Places
 from core.base.inputs import DENSE, SPARSE, Accepts
 from core.base.targets import Labels, Weights, weighted_rows
-from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.arrays import Array, Floats, Indices, Matrix, row_span
 from core.numerics.columns import copied
 from core.numerics.nearest import ANGLE, Nearest, capped_weights, weighted_votes
 from core.roles.predictors import Classifier
@@ -153,9 +153,7 @@ class KNeighborsClassifier(Classifier):
         count, classes = min(self.n_neighbors, rows.size), len(self.classes_)
         results, height = [], max(_BLOCK_CELLS // (count + classes), 1)
         for top in range(0, X.shape[0], height):
-            distances, places = self._nearest(
-                X if X.shape[0] <= height else X[top : top + height], count
-            )
+            distances, places = self._nearest(row_span(X, top, top + height), count)
             votes = capped_weights(places, own, self.n_neighbors)
             if callable(self.weights):
                 votes *= self.weights(distances)

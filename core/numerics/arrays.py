@@ -48,7 +48,21 @@ def stored_values(X: Matrix) -> Array:
 
 def rows_of(X: Matrix, rows: Indices) -> Matrix:
     """`X[rows]`, but with no copy if that is X."""
-    return X if rows.size == X.shape[0] and (rows == np.arange(rows.size)).all() else X[rows]
+    if rows.size == X.shape[0] and (rows == np.arange(rows.size)).all():
+        return X
+    return X.take(rows, axis=0) if isinstance(X, np.ndarray) and X.flags.c_contiguous else X[rows]
+
+
+def row_span(X: Matrix, start: int, stop: int) -> Matrix:
+    """`X[start:stop]`, as a view even of a sparse matrix, which SciPy would copy value by value."""
+    if not start and stop >= X.shape[0]:
+        return X
+    if not hasattr(X, "indptr"):
+        return X[start:stop]
+    bounds = X.indptr[start : stop + 1]
+    view, held = type(X)((bounds.size - 1, X.shape[1])), slice(bounds[0], bounds[-1])
+    view.data, view.indices, view.indptr = X.data[held], X.indices[held], bounds - bounds[0]
+    return view
 
 
 class NonFiniteError(ArithmeticError):

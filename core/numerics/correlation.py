@@ -5,6 +5,7 @@ import numpy as np
 from core.numerics.arrays import Array, Floats, Matrix, to_dense
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
+from core.numerics.products import dot
 from core.numerics.statistics import CANCELLED, class_statistics
 from core.numerics.threads import sum_ranges
 
@@ -18,7 +19,7 @@ def correlations(X: Matrix, y: Floats, weights: Floats | None, center: bool = Tr
     total, heaviest, dense = own.sum(), int(own.argmax()), isinstance(X, np.ndarray)
     if center:
         y = y - y[heaviest]
-        y -= own @ y / total
+        y -= dot(own, y) / total
     pulls, origin = own * y, np.zeros(X.shape[1])
     if weights is not None:
         require_finite(X)
@@ -45,7 +46,7 @@ def correlations(X: Matrix, y: Floats, weights: Floats | None, center: bool = Tr
             moments = class_statistics(cells, weights=own[rows])
             squares[columns] = moments.squares[0]
             products[columns] = pulls[rows] @ (cells - moments.mean)
-    scale = np.sqrt(squares) * np.sqrt(pulls @ y)
+    scale = np.sqrt(squares) * np.sqrt(dot(pulls, y))
     require_finite(scale)
     return np.asarray(np.clip(products / np.where(scale > 0, scale, np.nan), -1, 1))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from core.numerics.arrays import Floats, Indices, Matrix, to_dense
+from core.numerics.arrays import Floats, Indices, Matrix, row_span, to_dense
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.kernels.operands import Layout, entry_cost
@@ -55,7 +55,7 @@ class Nearest:
 
         def part(start: int, stop: int) -> None:
             if self._tree is None:
-                block = X if stop - start == shape[0] else X[start:stop]
+                block = row_span(X, start, stop)
                 distances[start:stop], places[start:stop] = self._by_tiles(block, count)
                 return
             # The tree's own rows go in its order, so that each search finds the last one's cache.

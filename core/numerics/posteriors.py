@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
+from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError, row_span
 from core.numerics.devices import Device, is_foreign
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, variable
@@ -111,15 +111,12 @@ class LinearScores(Scores):
 
     def _fill(self, X: Matrix, start: int, logs: Floats) -> Floats:
         if self._prepare:
-            X, start = (
-                self._prepare(X if len(logs) == X.shape[0] else X[start : start + len(logs)]),
-                0,
-            )
+            X, start = self._prepare(row_span(X, start, start + len(logs))), 0
         self._product.fill(X, start, logs)
         if self._all_possible:
             require_finite(logs)
         else:
-            require_finite(X[start : start + len(logs)].astype(float, copy=False))
+            require_finite(row_span(X, start, start + len(logs)).astype(float, copy=False))
         return logs
 
     def _answer_on(self, device: Device, X: Any, kind: int) -> Any:

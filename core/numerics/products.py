@@ -15,9 +15,8 @@ from core.numerics.threads import map_ranges
 TILE_HEIGHT = 6  # six rows of running sums, and their operands, just fill AVX2's 16 registers
 _TILE_WIDTH = 512
 _CACHED_VALUES = 24_576  # what is read again and again is kept to this, for the level-2 cache
-_FEW = 4  # fewer columns than this are multiplied one at a time
+_FEW = 4  # fewer columns than this do not fill enough lanes
 _UNTHREADED = 2**14  # up to this many values, BLAS keeps to one thread
-_SHORT = 16  # a row of fewer values is not worth a vectorised sum
 
 
 class Multiplier:
@@ -95,8 +94,7 @@ class Multiplier:
         elif few and is_by_columns(X):
             _columns_by_few(X.T, start, matrix, bias, out)
         elif few:
-            by_few = _short_by_few if X.shape[1] < _SHORT else _dense_by_few
-            by_few(np.ascontiguousarray(X[start : start + len(out)]), matrix, bias, out)
+            _dense_by_few(np.ascontiguousarray(X[start : start + len(out)]), matrix, bias, out)
         else:
             panels, bias = self._packed(self.precision(X))
             _dense_by_many(np.ascontiguousarray(X[start : start + len(out)]), panels, bias, out)
@@ -224,26 +222,18 @@ def _dense_by_many(X: Array, panels: Floats, bias: Floats, out: Array) -> None:
                 _add_bias(tile, bias, (top, left), (height, width), out)
 
 
-@compiled
+@compiled_sum
 def _dense_by_few(X: Array, columns: Floats, bias: Floats, out: Array) -> None:
+    last = bias.size - 1
+    first, second, third = columns[0], columns[min(1, last)], columns[last]
     for i in range(len(out)):
-        for c in range(bias.size):
-            out[i, c] = dot(X[i], columns[c]) + bias[c]
-
-
-@compiled
-def _short_by_few(X: Array, columns: Floats, bias: Floats, out: Array) -> None:
-    last = len(out) - 1
-    for top in range(0, len(out), 4):  # four sums overlap in the CPU; the last row may repeat
-        i0, i1, i2, i3 = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
-        x0, x1, x2, x3 = X[i0], X[i1], X[i2], X[i3]
-        for c in range(bias.size):
-            s0 = s1 = s2 = s3 = 0.0
-            for j in range(x0.size):
-                w = columns[c, j]
-                s0, s1, s2, s3 = s0 + x0[j] * w, s1 + x1[j] * w, s2 + x2[j] * w, s3 + x3[j] * w
-            out[i0, c], out[i1, c] = s0 + bias[c], s1 + bias[c]
-            out[i2, c], out[i3, c] = s2 + bias[c], s3 + bias[c]
+        row, s0, s1, s2 = X[i], 0.0, 0.0, 0.0
+        if not last:
+            out[i, 0] = dot(row, first) + bias[0]
+            continue
+        for j in range(row.size):  # in one pass, so that the sums overlap the wait for memory
+            s0, s1, s2 = s0 + row[j] * first[j], s1 + row[j] * second[j], s2 + row[j] * third[j]
+        out[i, 0], out[i, 1], out[i, last] = s0 + bias[0], s1 + bias[1], s2 + bias[last]
 
 
 @compiled

@@ -63,7 +63,7 @@ def row_products(X: Floats) -> Floats:
         return sums
 
     with np.errstate(over="ignore", invalid="ignore"):
-        if not TILE_HEIGHT <= size <= _MANY:
+        if not TILE_HEIGHT <= size <= _MANY or X.size * size < 2**18:
             return np.asarray(X @ X.T)
         lower = sum_ranges(part, width, X.size * (0.5 + 0.025 * size), 2)
     mirror(lower, whole := np.empty((size, size)))

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from core.base.errors import InputError
 from core.base.inputs import require_square
 from core.base.memory import require_square_fits
-from core.numerics.arrays import Floats, Indices, Matrix, Sparse, rows_of, stored_values
+from core.numerics.arrays import Floats, Indices, Matrix, Sparse, row_span, rows_of, stored_values
 from core.numerics.finite import require_finite
 from core.numerics.graphs.dense import relative_weights
 from core.numerics.kernels.matrix import KernelMatrix
@@ -76,7 +76,7 @@ class Graph:
 
         def part(start: int, stop: int) -> None:
             edges = np.empty((stop - start, lifts.size))
-            kernel.fill(X if len(edges) == len(out) else X[start:stop], edges)
+            kernel.fill(row_span(X, start, stop), edges)
             relative_weights(edges, lifts)
             values.fill(edges, 0, out[start:stop])
 

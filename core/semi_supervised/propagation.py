@@ -17,6 +17,7 @@ from core.base.memory import require_square_fits
 from core.base.sklearn_protocol import warn_unconverged
 from core.base.targets import Labels, Weights, weighted_rows
 from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.columns import copied
 from core.numerics.finite import require_finite
 from core.numerics.graphs import dense, sparse
 from core.numerics.graphs.seeds import FixedPoint, Seeds
@@ -90,7 +91,7 @@ class GraphClassifier(SemiSupervised):
         totals = np.bincount(codes[codes >= 0], own[codes >= 0])
         kernel = (self.kernel, float(self.gamma), int(self.n_neighbors))
         self.classes_, self._nodes = y.classes, (kernel, rows, own.copy(), totals / totals.sum())
-        self.X_ = np.empty((0, 0)) if self.kernel == "precomputed" else X.copy()
+        self.X_ = np.empty((0, 0)) if self.kernel == "precomputed" else copied(X)
 
         seeds = Seeds(codes, classes, own, float(self.tol), int(self.max_iter), progress.listener())
         graph = self._graph.among_rows(X)

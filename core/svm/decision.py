@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix, to_dense
+from core.numerics.arrays import Array, Floats, Indices, Matrix, row_span, to_dense
 from core.numerics.columns import shift_full_columns
 from core.numerics.finite import require_finite
 from core.numerics.kernels.expansion import KernelExpansion
@@ -121,7 +121,9 @@ class Decision:
         # Each block has some 0.1 ms of work outside compiled code, so they are made larger.
         cost = rows * self._cost / 2
         return np.concatenate(
-            map_ranges(lambda a, b: work(X[a:b]), rows, cost, multiple=6, longest=self._longest)
+            map_ranges(
+                lambda a, b: work(row_span(X, a, b)), rows, cost, multiple=6, longest=self._longest
+            )
         )
 
     def _scores(self, X: Matrix) -> Floats:

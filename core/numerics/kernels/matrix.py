@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError, to_dense
+from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError, row_span, to_dense
 from core.numerics.devices import Device, is_foreign
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
@@ -132,7 +132,7 @@ class KernelProduct:
         out = np.empty((X.shape[0], self._width), kind)
 
         def part(start: int, stop: int) -> None:
-            self._fill(X if stop - start == len(out) else X[start:stop], out[start:stop])
+            self._fill(row_span(X, start, stop), out[start:stop])
             require_finite(out[start:stop])
             if report:
                 report(stop / len(out))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.numerics.arrays import Floats, Matrix
+from core.numerics.arrays import Floats, Matrix, row_span
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.kernels.matrix import KernelMatrix
@@ -41,7 +41,7 @@ def kernel_square(kernel: Kernel, X: Matrix, whole: bool) -> Floats:
         return deep_square(layout, X)
     values, out = KernelMatrix(layout, X), np.empty((size, size))
     map_ranges(
-        lambda a, b: values.fill(X[a:b], out[a:b], 0 if whole else a // GROUP * GROUP),
+        lambda a, b: values.fill(row_span(X, a, b), out[a:b], 0 if whole else a // GROUP * GROUP),
         size,
         size * values.row_cost / 2,
         multiple=TILE_HEIGHT,

@@ -5,6 +5,7 @@ Coordinate descent runs on the columns that have a weight or ask for one. Correl
 that crawl, so between runs a step goes to the exact solution for the present signs.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.linear.design import Lines, add_line, line_dot, squared_lengths
 from core.numerics.linear.solutions import Stop
-from core.numerics.products import dot
+from core.numerics.products import dot, product
+from core.numerics.scatter import row_products
 from core.numerics.threads import map_ranges
+from core.numerics.triangles import cholesky_root, solve_by_root
 
 _SWEEPS, _SOON, _FEW = 12, 4, 32
 _MOST_HELD = 2000
@@ -79,7 +82,7 @@ class ElasticNetSolver:
                 if count < asking
                 else excess.nonzero()[0]
             )
-            done = _descend(
+            done, move, pace = _descend(
                 self._lines,
                 chosen,
                 self._offsets,
@@ -93,7 +96,9 @@ class ElasticNetSolver:
             sweeps, spent = sweeps + done, spent + 1e5 + each * (done * count + weights.size)
             held = weights.nonzero()[0]
             cost = held.size**2 * (each + held.size / 3) / 20
-            if 0 < held.size <= _MOST_HELD and cost < (spent if done == _SWEEPS else 1e4):
+            left = math.log(wanted / move) / math.log(pace) if wanted and 0 < pace < 1 else math.inf
+            worth = min(spent, left * each * count) if done == _SWEEPS else 0
+            if 0 < held.size <= _MOST_HELD and cost < max(worth, 1e4):
                 self._step_exactly(held, weights, errors)
                 spent = 0.0
 
@@ -111,14 +116,19 @@ class ElasticNetSolver:
     def _step_exactly(self, held: Indices, weights: Floats, errors: Floats) -> None:
         """Go towards the solution for these signs. A weight that reaches 0 stays there."""
         part, offsets, scales = self._columns[held], self._offsets[held], self._scales[held]
-        gram = (to_dense(part @ part.T) - offsets[:, None] * offsets) / (scales[:, None] * scales)
+        gram = row_products(part) if isinstance(part, np.ndarray) else to_dense(part @ part.T)
+        gram = (gram - offsets[:, None] * offsets) / (scales[:, None] * scales)
         gram.flat[:: held.size + 1] = 1 + 1e-13
         start = weights[held] * scales
         pull = (self._slopes(held, weights, errors) - self._penalty.l1 * np.sign(start)) / scales
         own = start.copy()
         for _ in range(min(3 + 2000 // held.size, held.size)):
             free = own.nonzero()[0]
-            step = np.linalg.solve(gram.take(free, 0).take(free, 1), pull[free])
+            system = gram if free.size == held.size else gram.take(free, 0).take(free, 1)
+            if (root := cholesky_root(system, 1e-10)) is None:
+                step = np.linalg.solve(system, pull[free])
+            else:
+                step = solve_by_root(root, pull[free, np.newaxis])[:, 0]
             lengths = np.full(free.size, np.inf)
             np.divide(-own[free], step, out=lengths, where=own[free] * step < 0)
             length = min(lengths.min(), 1.0)
@@ -126,7 +136,7 @@ class ElasticNetSolver:
             pull[free] *= 1 - length
             if length == 1 or not own.any():
                 break
-        errors -= ((own - start) / scales) @ part
+        errors -= product(part.T, ((own - start) / scales)[:, np.newaxis])[:, 0]
         weights[held] = own / scales
 
 
@@ -195,13 +205,14 @@ def _descend(
     stop: tuple[float, int],
     weights: Floats,
     errors: Floats,
-) -> int:
-    """Sweep until no move passes `stop[0]`, or `stop[1]` times; return how often."""
-    shift, sweeps, largest = 0.0, 0, np.inf
+) -> tuple[int, float, float]:
+    """Sweep until no move passes `stop[0]`, or `stop[1]` times. Returns how often, the last sweep's
+    largest move, and that as a share of the one before."""
+    shift, sweeps, largest, before = 0.0, 0, np.inf, np.inf
     for j in chosen:
         shift += offsets[j] * weights[j]
     while sweeps < stop[1] and largest > stop[0] ** 2:
-        sweeps, largest = sweeps + 1, 0.0
+        sweeps, largest, before = sweeps + 1, 0.0, largest
         for j in chosen:
             pull = line_dot(lines, j, errors) + offsets[j] * shift + squares[j] * weights[j]
             beyond = max(_pull(penalty, pull) - penalty.l1, 0.0)
@@ -211,4 +222,4 @@ def _descend(
                 add_line(lines, j, -move, errors)
                 weights[j], shift = weight, shift + offsets[j] * move
                 largest = max(largest, move * move * (squares[j] + penalty.l2))
-    return sweeps
+    return sweeps, np.sqrt(largest), np.sqrt(largest / before)
