@@ -1,6 +1,5 @@
 """The graph that a kernel makes among rows, and between new rows and those."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -35,11 +34,11 @@ class Graph:
         self._rows, self._weights = rows, weights
         self._basis = X if self._kind == "precomputed" else rows_of(X, rows)
 
-    def among_rows(self, X: Matrix) -> Sparse | Callable[[Indices], Floats]:
+    def among_rows(self, X: Matrix) -> Sparse | Floats:
         """A sparse graph, with each column times its weight; or, for a dense and symmetric one, a
-        function that gives the logarithms of the edges among some rows."""
+        new matrix of the edges' logarithms."""
         if self._kind == "rbf":
-            return self._logarithms_among()
+            return kernel_square(self._logarithms, self._basis, True)
         if self._kind == "knn":
             return self._to_nearest(self._basis)
         if self._kind == "precomputed":
@@ -47,14 +46,9 @@ class Graph:
         edges = self._given(rows_of(X, self._rows))
         if not isinstance(edges, np.ndarray) or not np.allclose(edges, edges.T, 1e-6, 0):
             return _times_columns(edges, self._weights)
-
-        def logs_of(chosen: Indices) -> Floats:
-            require_square_fits(chosen.size)
-            logs = edges[np.ix_(chosen, chosen)].astype(float, copy=False)
-            with np.errstate(divide="ignore"):
-                return np.asarray(np.log(logs, out=logs))
-
-        return logs_of
+        require_square_fits(len(edges))
+        with np.errstate(divide="ignore"):
+            return np.log(edges, dtype=float, order="C")
 
     def average(self, X: Matrix, values: Multiplier) -> Floats:
         """In proportion to each row's edges times the values of the training rows."""
@@ -84,13 +78,6 @@ class Graph:
             part, len(out), len(out) * kernel.row_cost, multiple=TILE_HEIGHT, longest=longest
         )
         return out
-
-    def _logarithms_among(self) -> Callable[[Indices], Floats]:
-        basis = self._basis
-        if basis.shape[0] ** 2 > basis.size:
-            return lambda chosen: kernel_square(self._logarithms, rows_of(basis, chosen), True)
-        logs = kernel_square(self._logarithms, basis, True)  # smaller than X, so it is kept
-        return lambda chosen: logs[np.ix_(chosen, chosen)]
 
     @property
     def _logarithms(self) -> Kernel:

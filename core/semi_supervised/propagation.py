@@ -147,11 +147,9 @@ class LabelPropagation(GraphClassifier):
     """Gives each row without a label the weighted mean of its neighbours. Given labels stay."""
 
     def _settle(self, graph: Any, seeds: Seeds, is_flat: bool) -> FixedPoint:
-        return (
-            dense.propagate(graph, seeds)
-            if callable(graph)
-            else sparse.propagate(graph, seeds, is_flat)
-        )
+        if isinstance(graph, np.ndarray):
+            return dense.propagate(graph, seeds)
+        return sparse.propagate(graph, seeds, is_flat)
 
 
 @estimator
@@ -163,6 +161,5 @@ class LabelSpreading(GraphClassifier):
     max_iter: Annotated[int, Ge(1)] = 30
 
     def _settle(self, graph: Any, seeds: Seeds, is_flat: bool) -> FixedPoint:
-        if callable(graph):
-            return dense.spread(graph(np.arange(seeds.codes.size)), float(self.alpha), seeds)
-        return sparse.spread(graph, float(self.alpha), seeds)
+        spread = dense.spread if isinstance(graph, np.ndarray) else sparse.spread
+        return spread(graph, float(self.alpha), seeds)

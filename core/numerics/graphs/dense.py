@@ -5,11 +5,11 @@ scaled by its best path to a label before any exponential is taken.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
+import scipy.sparse as sp
 
-from core.numerics.arrays import Floats, Indices
+from core.numerics.arrays import Floats, Indices, Matrix
 from core.numerics.graphs.elimination import eliminate
 from core.numerics.graphs.seeds import FixedPoint, Seeds, one_hot
 from core.numerics.jit import compiled, compiled_sum
@@ -30,26 +30,26 @@ from core.numerics.threads import map_ranges
 _CEILING, _FLOOR = 60.0, -60.0
 
 
-def propagate(logs_of: Callable[[Indices], Floats], seeds: Seeds) -> FixedPoint:
+def propagate(logs: Floats, seeds: Seeds) -> FixedPoint:
     """The harmonic solution of Zhu and Ghahramani, "Learning from labeled and unlabeled data with
-    label propagation" (2002). `logs_of` gives a new matrix of the graph among some rows."""
+    label propagation" (2002). It overwrites the graph."""
     codes, size = seeds.codes, seeds.codes.size
     masses, labelled = one_hot(codes, seeds.classes), np.flatnonzero(codes >= 0)
     if labelled.size == size:
         return FixedPoint(masses, 1)
     lifts = np.log(seeds.weights)
-    narrows, order = _best_paths(
-        logs_of(np.arange(size)), lifts, np.where(codes >= 0, np.inf, -np.inf), True
-    )
+    narrows, order = _best_paths(logs, lifts, np.where(codes >= 0, np.inf, -np.inf), True)
     # Eliminating a row before the one that it is reached through leaves it an edge of 1 or more.
-    open_ = order[codes[order] < 0][::-1]
-    rows = np.concatenate((open_, labelled))
-    A, B = logs_of(rows), np.zeros((open_.size, seeds.classes))
+    open_ = order[codes[order] < 0][::-1].copy()
     # An edge far above a row's narrows ties its two ends whatever it is, so it can be capped.
-    _exponentials(A[: open_.size], lifts[open_] - narrows[open_], lifts[rows])
-    if open_.size:
-        B += Multiplier(masses[labelled])(A[: open_.size, open_.size :])
-        eliminate(A, B, True, seeds.report)
+    B, shifts = np.zeros((open_.size, seeds.classes)), lifts[open_] - narrows[open_]
+
+    def part(start: int, stop: int) -> None:
+        span, ends = slice(start, stop), (open_, labelled, codes[labelled])
+        _split_edges(logs, open_[span], shifts[span], lifts, ends, np.empty(size), B[span])
+
+    map_ranges(part, open_.size, 1.5 * open_.size * size)
+    eliminate(logs, open_, B, True, seeds.report)
     masses[open_] = B
     return FixedPoint(masses, 1)
 
@@ -65,23 +65,37 @@ def spread(logs: Floats, alpha: float, seeds: Seeds) -> FixedPoint:
     starts = np.where(codes >= 0, lifts / 2, -np.inf)
     scales = _best_paths(logs, halves, starts, False)[0]
     known = np.where(scales > -np.inf, scales, 0)
-    _exponentials(logs, halves - known, halves + scales)
+    shifts, lifts = halves - known, halves + scales
+    map_ranges(lambda a, b: _exponentiate_rows(logs[a:b], shifts[a:b], lifts), size, logs.size)
     sources = one_hot(codes, seeds.classes) * np.exp(starts - known)[:, np.newaxis]
 
     # Sweeps gain a factor of alpha each, and are tried if that beats elimination.
-    wanted, masses = (1e-3 if size > 1000 else 1e-9) * seeds.tol * (1 - alpha), sources
+    wanted, steps = (1e-3 if size > 1000 else 1e-9) * seeds.tol * (1 - alpha), 0
     budget = min(seeds.max_steps, max(size // 40, 30 * (size > 150)))
-    steps = 0
-    while steps < budget and alpha**budget < wanted:
-        steps, before = steps + 1, masses
-        masses = Multiplier(before)(logs) + sources
-        totals = masses.sum(axis=1)
-        change = (masses - before).sum(axis=1) - wanted * totals
-        if (change <= 0).all() and (totals[scales > -np.inf] > 0).all():
-            return FixedPoint(masses, steps)
-        seeds.report(steps / budget / 2)
-    eliminate(logs, sources, False, seeds.report)
+    if alpha**budget < wanted:
+        bands, masses = _bands(logs), sources.copy()
+        for steps in range(1, budget + 1):
+            before = masses.sum(axis=1)
+            for rows, edges in bands:  # each band gains from those before it
+                masses[rows] = Multiplier(masses)(edges) + sources[rows]
+            totals = masses.sum(axis=1)
+            if (totals - before <= wanted * totals).all() and (totals[scales > -np.inf] > 0).all():
+                return FixedPoint(masses, steps)
+            seeds.report(steps / budget / 2)
+    eliminate(logs, np.arange(size), sources, False, seeds.report)
     return FixedPoint(sources, max(steps, 1))
+
+
+def _bands(edges: Floats) -> list[tuple[slice, Matrix]]:
+    """The rows in a few bands; or as one sparse band, if most edges are too light to count."""
+    size, sample = len(edges), edges[:: len(edges) // 32 + 1]
+    if size > 500 and 10 * np.count_nonzero(sample) < sample.size:
+        found = map_ranges(lambda a, b: np.flatnonzero(edges[a:b] > 0) + a * size, size, edges.size)
+        cells = np.concatenate(found)
+        starts = np.searchsorted(cells, np.arange(size + 1) * size)
+        return [(slice(size), sp.csr_array((edges.take(cells), cells % size, starts), edges.shape))]
+    height = max(size // 8 + 1, 2**20 // size)
+    return [(rows := slice(top, top + height), edges[rows]) for top in range(0, size, height)]
 
 
 def log_sums(logs: Floats, lifts: Floats) -> Floats:
@@ -102,12 +116,6 @@ def relative_weights(logs: Floats, lifts: Floats) -> None:
         row = logs[i]
         top = _largest_sum(row, lifts)
         _exponentiate(row, -top if top > -np.inf else 0.0, lifts, row)
-
-
-def _exponentials(logs: Floats, by_row: Floats, by_column: Floats) -> None:
-    map_ranges(
-        lambda a, b: _exponentiate_rows(logs[a:b], by_row[a:b], by_column), len(logs), logs.size
-    )
 
 
 def _best_paths(
@@ -187,6 +195,27 @@ def _exponentiate(logs: Floats, shift: float, lifts: Floats, out: Floats) -> Non
 def _exponentiate_rows(logs: Floats, by_row: Floats, by_column: Floats) -> None:
     for i in range(len(logs)):
         _exponentiate(logs[i], by_row[i], by_column, logs[i])
+
+
+@compiled
+def _split_edges(
+    logs: Floats,
+    rows: Indices,
+    shifts: Floats,
+    lifts: Floats,
+    ends: tuple[Indices, Indices, Indices],
+    edges: Floats,
+    B: Floats,
+) -> None:
+    """Start each of those rows with its edges to the open ones, and sum those to each class."""
+    open_, labelled, codes = ends
+    for i in range(rows.size):
+        row = logs[rows[i]]
+        _exponentiate(row, shifts[i], lifts, edges)
+        for j in range(open_.size):
+            row[j] = edges[np.uintp(open_[j])]
+        for j in range(labelled.size):
+            B[i, np.uintp(codes[j])] += edges[np.uintp(labelled[j])]
 
 
 @compiled_sum
