@@ -35,9 +35,11 @@ class SortedColumns(NamedTuple):
 
 def take_columns(X: Matrix, columns: Indices, allow_nan: bool) -> Matrix:
     """Those columns, which rise. Any column can raise `NonFiniteError`, as in `require_finite`."""
-    if not isinstance(X, np.ndarray) or not X.flags.c_contiguous:
+    if not isinstance(X, np.ndarray):
         require_finite(X, allow_nan)
-        return X[:, columns] if isinstance(X, np.ndarray) else _sparse_columns(X, columns)
+        return _sparse_columns(X, columns)
+    if not X.flags.c_contiguous:
+        return _take_lines(X.T, columns, allow_nan).T
     out = np.empty((len(X), columns.size), X.dtype)
 
     def part(start: int, stop: int) -> None:
@@ -45,6 +47,18 @@ def take_columns(X: Matrix, columns: Indices, allow_nan: bool) -> Matrix:
         require_finite(X[start:stop], allow_nan)  # while the rows are still in the cache
 
     map_ranges(part, len(X), X.size * 0.5, longest=max(2**17 // X.shape[1], 1))
+    return out
+
+
+def _take_lines(lines: Array, chosen: Indices, allow_nan: bool) -> Array:
+    out = np.empty((chosen.size, lines.shape[1]), lines.dtype)
+
+    def part(start: int, stop: int) -> None:
+        first, last = chosen.searchsorted((start, stop))
+        require_finite(lines[start:stop], allow_nan)
+        lines[start:stop].take(chosen[first:last] - start, 0, out[first:last], "clip")
+
+    map_ranges(part, len(lines), lines.size * 0.5)
     return out
 
 
@@ -68,8 +82,12 @@ def _sparse_columns(X: Sparse, columns: Indices) -> Sparse:
     return type(X)((data, indices, starts), (rows, columns.size))
 
 
-def spread_columns(X: Array, columns: Indices, width: int) -> Array:
-    """Undo `take_columns` on dense rows, with zeros in the other columns."""
+def spread_columns(X: Matrix, columns: Indices, width: int) -> Matrix:
+    """Undo `take_columns`, with zeros in the other columns."""
+    if not isinstance(X, np.ndarray):
+        indices = np.empty((1, X.indices.size), X.indices.dtype if width < 2**31 else np.int64)
+        _copy(columns[np.newaxis], X.indices, indices)
+        return type(X)((X.data.copy(), indices[0], X.indptr.copy()), (X.shape[0], width))
     if is_by_columns(X):
         lines = np.zeros((width, len(X)), X.dtype)
         lines[columns] = X.T
@@ -83,6 +101,8 @@ def take_cells(X: Matrix, rows: Indices | None, columns: Indices) -> Matrix:
     """Those columns of those rows, or of all."""
     if not isinstance(X, np.ndarray):
         return X[:, columns] if rows is None else X[:, columns][rows]
+    if rows is None and is_by_columns(X):
+        return X.T.take(columns, axis=0).T
     out = np.empty((len(X if rows is None else rows), columns.size), X.dtype)
     if rows is None:
         map_ranges(lambda a, b: _copy(X[a:b], columns, out[a:b]), len(out), out.size + len(out))
@@ -103,7 +123,9 @@ def copied(X: Matrix) -> Matrix:
 def joined_columns(blocks: Sequence[Array]) -> Array:
     """`np.hstack`, a band of rows at a time, so that narrow blocks fill the result in the cache."""
     width, height = sum(block.shape[1] for block in blocks), len(blocks[0])
-    out = np.empty((height, width), np.result_type(*{block.dtype for block in blocks}))
+    by_columns = sum(block.shape[1] for block in blocks if is_by_columns(block))
+    kind = np.result_type(*{block.dtype for block in blocks})
+    out = np.empty((height, width), kind, "F" if 2 * by_columns > width else "C")
 
     def part(start: int, stop: int) -> None:
         np.concatenate([block[start:stop] for block in blocks], axis=1, out=out[start:stop])

@@ -94,25 +94,21 @@ class LinearScores(Scores):
         self.classes, self._prepare = levels.size, prepare
         self._all_possible = bool(levels.min() > -np.inf)
 
+    def __call__(self, X: Matrix, kind: int) -> Array:
+        is_plain = self._all_possible and self.classes == self._product.width and not self._prepare
+        if kind == JOINT and is_plain and not is_foreign(X) and X.dtype == np.float64:
+            return self._product(X)
+        return super().__call__(X, kind)
+
     def _cost(self, X: Matrix) -> float:
         return self._product.cost(X)
 
-    def _answer(
-        self, X: Matrix, start: int, stop: int, kind: int, out: Array, winners: Indices
-    ) -> bool:
-        is_plain = self._all_possible and self.classes == self._product.width
-        if kind == JOINT and is_plain and out.dtype == np.float64:
-            self._fill(X, start, out)
-            return True
-        return super()._answer(X, start, stop, kind, out, winners)
-
     def _logs(self, X: Matrix, start: int, stop: int, kind: int) -> Floats:
-        return self._fill(X, start, np.empty((stop - start, self._product.width)))
-
-    def _fill(self, X: Matrix, start: int, logs: Floats) -> Floats:
+        logs = np.empty((stop - start, self._product.width))
         if self._prepare:
             X, start = self._prepare(row_span(X, start, start + len(logs))), 0
-        self._product.fill(X, start, logs)
+        if self._product.fill(X, start, logs):
+            return logs
         if self._all_possible:
             require_finite(logs)
         else:

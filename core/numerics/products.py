@@ -9,7 +9,18 @@ from core.numerics.arrays import Array, Floats, Matrix, is_by_columns
 from core.numerics.devices import Device, is_foreign
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, compiled_sum
-from core.numerics.lanes import BYTES, DOUBLES, Lanes, lane_count, load, scratch, store, zeros
+from core.numerics.lanes import (
+    BYTES,
+    DOUBLES,
+    ROOMY,
+    Lanes,
+    aligned,
+    lane_count,
+    load,
+    scratch,
+    store,
+    zeros,
+)
 from core.numerics.threads import map_ranges
 
 TILE_HEIGHT = 6  # six rows of running sums, and their operands, just fill AVX2's 16 registers
@@ -53,8 +64,8 @@ class Multiplier:
         out = np.empty((X.shape[0], self.width), kind)
 
         def part(start: int, stop: int) -> None:
-            self.fill(X, start, out[start:stop])
-            require_finite(out[start:stop])
+            if not self.fill(X, start, out[start:stop]):
+                require_finite(out[start:stop])
 
         map_ranges(part, len(out), self.cost(X), multiple=TILE_HEIGHT)
         return out
@@ -74,19 +85,22 @@ class Multiplier:
         """Roughly the nanoseconds that the product takes."""
         dense = isinstance(X, np.ndarray)
         each = 0.3 + 0.045 * self.width if dense else 1.2 + 0.12 * self.width
-        return float(X.size * each + X.shape[0] * min(self.width, 8))
+        return float(X.size * each + X.shape[0] * max(min(self.width, 8), self.width / 2))
 
-    def fill(self, X: Matrix, start: int, out: Array) -> None:
-        """Set a C-ordered `out` to the product of X's rows from `start` on, on this thread."""
+    def fill(self, X: Matrix, start: int, out: Array) -> bool:
+        """Set a C-ordered `out` to the product of X's rows from `start` on, on this thread.
+
+        Returns whether it saw on the way that the product is finite, which spares a check.
+        """
         if self._centre is None:
-            self._multiply(X, start, out)
-            return
+            return self._multiply(X, start, out)
         height = max(_CACHED_VALUES // X.shape[1] // TILE_HEIGHT, 4) * TILE_HEIGHT
         for top in range(0, len(out), height):
             own = out[top : top + height]
             self._multiply(X[start + top : start + top + len(own)] - self._centre, 0, own)
+        return False
 
-    def _multiply(self, X: Matrix, start: int, out: Array) -> None:
+    def _multiply(self, X: Matrix, start: int, out: Array) -> bool:
         few, matrix, bias = self.width < _FEW, self._matrix, self._bias
         if not isinstance(X, np.ndarray):
             multiply = _sparse_by_few if few else _sparse_by_many
@@ -97,7 +111,9 @@ class Multiplier:
             _dense_by_few(np.ascontiguousarray(X[start : start + len(out)]), matrix, bias, out)
         else:
             panels, bias = self._packed(self.precision(X))
-            _dense_by_many(np.ascontiguousarray(X[start : start + len(out)]), panels, bias, out)
+            rows = np.ascontiguousarray(X[start : start + len(out)])
+            return _dense_by_many(rows, panels, bias, out) and out.itemsize >= panels.itemsize
+        return False
 
     def _packed(self, kind: type) -> tuple[Array, Array]:
         if kind not in self._panels:
@@ -114,11 +130,10 @@ def product(X: Matrix, matrix: Array) -> Floats:
 def in_panels(matrix: Array, kind: type = np.float64) -> Array:
     """A matrix as `six_rows` reads it best: a panel for each set of lanes, padded with zeros."""
     (depth, width), lanes = matrix.shape, BYTES // np.dtype(kind).itemsize
-    padded = np.zeros((depth, -(-width // (4 * lanes)) * 4 * lanes), kind)
-    padded[:, :width] = matrix
-    return np.ascontiguousarray(
-        padded.reshape(depth, padded.shape[1] // lanes, lanes).swapaxes(0, 1)
-    )
+    panels, whole = aligned((-(-width // (4 * lanes)) * 4, depth, lanes), kind), width // lanes
+    panels[:whole] = matrix[:, : whole * lanes].reshape(depth, whole, lanes).swapaxes(0, 1)
+    panels[whole : whole + 1, :, : width % lanes] = matrix[:, whole * lanes :]
+    return panels
 
 
 @compiled
@@ -130,22 +145,42 @@ def six_rows(
     With `strides` as (first, across, down, depth), the lanes from `B[k, c]` on stand in `panels` at
     `first + c * across + k * down`, and only the first `depth` rows of B count.
     """
-    stride, lanes = tile.shape[1], lane_count(tile)
-    first, across, down, depth = strides
+    lanes, (first, across, down, depth) = lane_count(tile), strides
     a0, a1, a2, a3, a4, a5 = A[top], A[top + 1], A[top + 2], A[top + 3], A[top + 4], A[top + 5]
-    for c in range(0, width, lanes):
+    # Twelve sums keep both multipliers of such a CPU busy. Each sum is the same either way.
+    paired = (width + lanes - 1) // (2 * lanes) * 2 * lanes if ROOMY else 0
+    for c in range(0, paired, 2 * lanes):
+        panel = first + c * across
+        s0 = s1 = s2 = s3 = s4 = s5 = t0 = t1 = t2 = t3 = t4 = t5 = zeros(tile)
+        for k in range(depth):
+            b, d = load(panels, panel + k * down), load(panels, panel + lanes * across + k * down)
+            x0, x1, x2, x3, x4, x5 = a0[k], a1[k], a2[k], a3[k], a4[k], a5[k]
+            s0, s1, s2, s3 = s0 + b * x0, s1 + b * x1, s2 + b * x2, s3 + b * x3
+            t0, t1, t2, t3 = t0 + d * x0, t1 + d * x1, t2 + d * x2, t3 + d * x3
+            s4, s5, t4, t5 = s4 + b * x4, s5 + b * x5, t4 + d * x4, t5 + d * x5
+        _store_six(tile, c, s0, s1, s2, s3, s4, s5)
+        _store_six(tile, c + lanes, t0, t1, t2, t3, t4, t5)
+    for c in range(paired, width, lanes):
         panel = first + c * across
         s0 = s1 = s2 = s3 = s4 = s5 = zeros(tile)
         for k in range(depth):
             b = load(panels, panel + k * down)
             s0, s1, s2 = s0 + b * a0[k], s1 + b * a1[k], s2 + b * a2[k]
             s3, s4, s5 = s3 + b * a3[k], s4 + b * a4[k], s5 + b * a5[k]
-        store(tile, c, s0)
-        store(tile, c + stride, s1)
-        store(tile, c + 2 * stride, s2)
-        store(tile, c + 3 * stride, s3)
-        store(tile, c + 4 * stride, s4)
-        store(tile, c + 5 * stride, s5)
+        _store_six(tile, c, s0, s1, s2, s3, s4, s5)
+
+
+@compiled
+def _store_six(
+    tile: Floats, c: int, s0: Lanes, s1: Lanes, s2: Lanes, s3: Lanes, s4: Lanes, s5: Lanes
+) -> None:
+    stride = tile.shape[1]
+    store(tile, c, s0)
+    store(tile, c + stride, s1)
+    store(tile, c + 2 * stride, s2)
+    store(tile, c + 3 * stride, s3)
+    store(tile, c + 4 * stride, s4)
+    store(tile, c + 5 * stride, s5)
 
 
 @compiled
@@ -206,9 +241,9 @@ def add_rows(A: Array, left: int, factors: Floats, sign: float, out: Floats) -> 
 
 
 @compiled
-def _dense_by_many(X: Array, panels: Floats, bias: Floats, out: Array) -> None:
+def _dense_by_many(X: Array, panels: Floats, bias: Floats, out: Array) -> bool:
     tile, (count, depth) = scratch(panels, TILE_HEIGHT, _TILE_WIDTH), X.shape
-    lanes = lane_count(tile)
+    lanes, total = lane_count(tile), zeros(tile)
     step = min(max(_CACHED_VALUES // max(depth, 1) // 32, 1) * 4 * lanes, _TILE_WIDTH)
     for band in range(0, count, 32 * TILE_HEIGHT):
         for left in range(0, bias.size, step):
@@ -219,7 +254,9 @@ def _dense_by_many(X: Array, panels: Floats, bias: Floats, out: Array) -> None:
                     six_rows(X, top, panels, (left * depth, depth, lanes, depth), width, tile)
                 for r in range(height if height < TILE_HEIGHT else 0):
                     _one_row(X, top + r, panels, left * depth, width, tile, r)
-                _add_bias(tile, bias, (top, left), (height, width), out)
+                total = total + _add_bias(tile, bias, (top, left), (height, width), out)
+    store(tile, 0, total)
+    return bool(np.isfinite(dot(tile[0, :lanes], tile[0, :lanes])))
 
 
 @compiled_sum
@@ -299,13 +336,18 @@ def _store_four(tile: Floats, at: int, s0: Lanes, s1: Lanes, s2: Lanes, s3: Lane
 @compiled
 def _add_bias(
     tile: Floats, bias: Floats, corner: tuple[int, int], shape: tuple[int, int], out: Array
-) -> None:
-    """Write the sums of a tile, plus the bias, to a block of `out`."""
+) -> Lanes:
+    """Write the sums of a tile, plus the bias, to a block of `out`; returns their total by lane."""
     (top, left), (height, width), lanes = corner, shape, lane_count(tile)
+    total, rest = zeros(tile), 0.0
     for r in range(height):
         source, target = r * tile.shape[1], (top + r) * out.shape[1] + left
         for c in range(0, width if width >= lanes else 0, lanes):
             c = min(c, width - lanes)  # the last lanes are moved back, over some that are done
-            store(out, target + c, load(tile, source + c) + load(bias, left + c))
+            own = load(tile, source + c) + load(bias, left + c)
+            store(out, target + c, own)
+            total = total + own
         for c in range(width if width < lanes else 0):
             out[top + r, left + c] = tile[r, c] + bias[left + c]
+            rest += tile[r, c] + bias[left + c]
+    return total + rest

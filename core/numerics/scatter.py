@@ -5,7 +5,7 @@ import numpy as np
 from core.numerics.arrays import NO_CODES, Array, Floats, Indices, Matrix
 from core.numerics.devices import Device, is_foreign, to_host
 from core.numerics.jit import compiled
-from core.numerics.lanes import DOUBLES, aligned_zeros, flat, load, scratch, store
+from core.numerics.lanes import DOUBLES, aligned, flat, load, scratch, store
 from core.numerics.products import TILE_HEIGHT, add_scaled, six_rows
 from core.numerics.threads import sum_ranges
 
@@ -58,7 +58,7 @@ def row_products(X: Floats) -> Floats:
     size, width = X.shape
 
     def part(start: int, stop: int) -> Floats:
-        panels, sums = aligned_zeros((-(-size // DOUBLES), 256, DOUBLES)), np.zeros((size, size))
+        panels, sums = aligned((-(-size // DOUBLES), 256, DOUBLES)), np.zeros((size, size))
         _add_row_products(X, start, stop, panels, sums)
         return sums
 
@@ -73,8 +73,8 @@ def row_products(X: Floats) -> Floats:
 def scatter_buffers(size: int, rows: int) -> tuple[Floats, Floats, Floats]:
     """The last three arguments of `add_scatter`, for a result of this size."""
     padded, depth = -(-size // 24) * 24, min(rows, 128)  # whole tiles, and whole lanes
-    panels = aligned_zeros((padded // DOUBLES, depth, DOUBLES))
-    return aligned_zeros((depth, padded)), panels, np.zeros((padded, padded))
+    panels = aligned((padded // DOUBLES, depth, DOUBLES))
+    return aligned((depth, padded)), panels, np.zeros((padded, padded))
 
 
 @compiled

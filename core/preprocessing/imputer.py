@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.base.constraints import OR_NAN
-from core.base.declaration import LOCAL, estimator, fitted
+from core.base.declaration import LOCAL, derived_late, estimator, fitted
 from core.base.errors import InputError, NoWeightsError, ParameterError
 from core.base.forms import Cells, Places
 from core.base.inputs import ANYTHING, GAPPY, Accepts, check_values
@@ -17,6 +17,7 @@ from core.base.targets import Weights
 from core.base.wording import listed, shown
 from core.numerics.arrays import Array, Floats, Indices, Matrix, stored_values
 from core.numerics.columns import SortedColumns
+from core.numerics.rescaling import Rescaling
 from core.numerics.statistics import class_statistics
 from core.preprocessing.categories import GAP, Levels, as_cells, tally
 from core.roles.transformers import Transformer
@@ -52,6 +53,11 @@ class SimpleImputer(Transformer):
     @property
     def _kept(self) -> Indices:
         return np.flatnonzero(self.statistics_ == self.statistics_)
+
+    @derived_late
+    def _fill(self) -> Rescaling:
+        same = np.zeros(1), np.ones(1), -0.0  # adding minus zero keeps even the sign of a zero
+        return Rescaling(*same, filler=self.statistics_)
 
     def _read(self, X: Matrix, as_table: bool) -> Matrix:
         """X with every gap marked as such: a table if it has more than numbers, or must be one."""
@@ -143,9 +149,10 @@ class SimpleImputer(Transformer):
             return out
         marks = _gaps_in(X[:, self._marked]) if self._marked.size else None
         if dense := isinstance(X, np.ndarray):
-            np.copyto(X, self.statistics_, "same_kind", where=np.isnan(X))
+            X = self._fill(X)
         else:
-            X.data = np.where(np.isnan(X.data), self.statistics_[X.indices], X.data).astype(X.dtype)
+            holes = np.flatnonzero(np.isnan(X.data))
+            X.data[holes] = self.statistics_[X.indices[holes]]
         X = X if kept.size == X.shape[1] else X[:, kept]
         return (
             X if marks is None else np.hstack((X, marks)) if dense else sp.hstack((X, marks), "csr")

@@ -68,10 +68,7 @@ class Selector(Transformer):
 
     def _widen(self, X: Matrix) -> Matrix:
         require_finite(X, self.accepts.missing)
-        shape = (X.shape[0], self.n_features_in_)
-        if not isinstance(X, np.ndarray):
-            return type(X)((X.data.copy(), self._kept[X.indices], X.indptr.copy()), shape=shape)
-        return spread_columns(X, self._kept, shape[1])
+        return spread_columns(X, self._kept, self.n_features_in_)
 
     def _names_out(self, names: Array) -> Array:
         return names[self._kept]

@@ -89,7 +89,7 @@ class KernelProduct:
     def __init__(self, kernel: Kernel, basis: Matrix, matrix: Array) -> None:
         self._parts = (kernel, basis, matrix)
         self._width = width = matrix.shape[1]
-        self._fill: Callable[[Matrix, Array], None]
+        self._fill: Callable[[Matrix, Array], object]
         dense = isinstance(basis, np.ndarray)
         if kernel.kind in (LINEAR, COSINE) and basis.shape[1] * width <= 4 * max(
             basis.size, matrix.size, 2**18

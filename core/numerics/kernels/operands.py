@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse, to_dense
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.kernels.tiles import COSINE, GROUP, LAPLACIAN, LINEAR, RBF, Kernel, Packed, Rows
-from core.numerics.lanes import BYTES, lane_count
+from core.numerics.lanes import BYTES, aligned, lane_count
 from core.numerics.products import dot
 
 _NO_INDICES = np.empty(0, np.intp)
@@ -91,7 +91,7 @@ class Layout:
         """Rows of this layout as the packed operand."""
         count, depth = rows.dense.shape
         lanes, kind = BYTES // rows.dense.itemsize, rows.dense.dtype
-        panels = np.empty((padded(count) // lanes, depth, lanes), kind)
+        panels = aligned((padded(count) // lanes, depth, lanes), kind, np.empty)
         norms = np.empty(padded(count), kind)
         _fill_panels(rows.dense, rows.norms, panels, norms)
         if not self._sparse_columns.size:

@@ -114,6 +114,8 @@ class Design:
 
     def gram(self, factors: Floats, rows: Indices | None = None) -> Floats:
         """The sum of the rows' outer products, each with its level's 1, times their factors."""
+        if rows is not None and factors.all():
+            return scatter(self.X, rows, factors)
         (held,) = (factors != 0).nonzero()
         return scatter(self.X, held if rows is None else rows[held], factors[held])
 

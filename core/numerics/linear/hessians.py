@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from core.numerics.arrays import Floats, Indices, NonFiniteError
+from core.numerics.arrays import Floats, Indices, Mask, NonFiniteError
 from core.numerics.jit import compiled
 from core.numerics.linear.design import BIAS, LEVEL, Design
 from core.numerics.products import add_scaled, dot
@@ -27,16 +27,15 @@ class Hessian:
         if outputs == 1:
             return self._updated(curvature.ravel())
         whole = np.zeros((outputs, size, outputs, size))
-        rows = np.flatnonzero(curvature.any(axis=1))
-        roots = curvature[rows] / np.sqrt(curvature[rows].sum(axis=1, keepdims=True))
-        if 2 * np.count_nonzero(roots) > roots.size and self._design.suits_joint_gram(outputs):
-            whole[:, :BIAS, :, :BIAS] -= self._design.joint_gram(roots, rows)
+        rows, roots = np.empty(len(curvature), np.intp), np.empty(curvature.shape[::-1])
+        shared = np.zeros((outputs, outputs), bool)
+        count, held = _find_roots(curvature, rows, roots, shared)
+        rows, roots = rows[:count], roots[:, :count]
+        if 2 * held > roots.size and self._design.suits_joint_gram(outputs):
+            whole[:, :BIAS, :, :BIAS] -= self._design.joint_gram(roots.T, rows)
         else:
-            own, held = np.ascontiguousarray(roots.T), (roots > 0).astype(float)
-            for a, b in zip(
-                *np.nonzero(np.triu(np.einsum("ia,ib->ab", held, held), 1)), strict=True
-            ):
-                block = self._design.gram(own[a] * own[b], rows)
+            for a, b in zip(*shared.nonzero(), strict=True):
+                block = self._design.gram(roots[a] * roots[b], rows)
                 whole[a, :BIAS, b, :BIAS] = whole[b, :BIAS, a, :BIAS] = -block
         for m in range(outputs):  # found from the rest, as a difference it would cancel
             whole[m, :, m] = 0
@@ -131,6 +130,24 @@ def conjugate_steps(
         size, before = dot(residual.ravel(), scaled.ravel()), size
         add_scaled(direction.ravel(), size / before, scaled.ravel())
         direction = scaled
+
+
+@compiled
+def _find_roots(curvature: Floats, rows: Indices, roots: Floats, shared: Mask) -> tuple[int, int]:
+    """List the rows with curvature, and theirs over the root of its sum; mark each pair of outputs
+    in which one row has some. Returns the counts of those rows, and of the values above 0."""
+    count, held, outputs, has_all = 0, 0, len(roots), False
+    for i in range(len(curvature)):
+        bends, total, own = curvature[i], 0.0, 0
+        for m in range(outputs):
+            total, own = total + bends[m], own + (bends[m] != 0)
+        rows[count], factor = i, 1 / np.sqrt(total)
+        for m in range(outputs):
+            roots[m, count] = bends[m] * factor
+            for other in range(m + 1, outputs if bends[m] and not has_all else 0):
+                shared[m, other] |= bends[other] != 0
+        count, held, has_all = count + (own > 0), held + own, has_all or own == outputs
+    return count, held
 
 
 @compiled

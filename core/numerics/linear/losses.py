@@ -11,7 +11,7 @@ import numpy as np
 
 from core.numerics.arrays import Floats, Indices
 from core.numerics.jit import compiled, compiled_sum
-from core.numerics.lanes import exponentiate, flat
+from core.numerics.lanes import exponentiate, flat, scratch
 
 TUBE, MARGIN, WORST_RIVAL, LOGISTIC = range(4)
 _NARROWING = 4.0
@@ -229,6 +229,7 @@ def _softmax(
     loss: Loss, scores: Floats, direction: Floats, step: float
 ) -> tuple[float, float, float, float]:
     value = slope = bend = 0.0
+    rests = scratch(scores, 1, _BLOCK_ROWS)[0]
     for first in range(0, len(scores), _BLOCK_ROWS):
         last = min(first + _BLOCK_ROWS, len(scores))
         for i in range(first, last):
@@ -254,7 +255,21 @@ def _softmax(
                 odds[m] *= price * share
                 pull[m] = -odds[m]
             odds[own], pull[own] = price * share * mine, price * share * others
-            value += price * (np.log1p(others) if mine == 1 else np.log(mine + others))
+            rests[i - first] = others if mine == 1 else others + mine - 1
             slope += price * share * mean
             bend += price * share * (squares - share * mean * mean)
+        value += _summed_logs(rests[: last - first], scores.shape[1], loss.prices[first:])
     return value, slope, bend, 0.0
+
+
+@compiled_sum
+def _summed_logs(rests: Floats, most: float, prices: Floats) -> float:
+    """The sum of `prices * log1p(rests)`, where 1 and a rest make at `most` that much."""
+    top, factor, total = np.float64(most), 1.0, 0.0
+    while top > 2:  # a square root halves the logarithm
+        for i in range(rests.size):
+            rests[i] /= 1 + np.sqrt(1 + rests[i])
+        top, factor = np.sqrt(top), 2 * factor
+    for i in range(rests.size):
+        total += prices[i] * _log1p(rests[i])
+    return factor * total
