@@ -19,14 +19,22 @@ from app.api.bodies import Bodies
 from app.api.calls import Call
 from app.api.gate import Gate
 from app.api.problems import problem_response
-from app.process import exit_with_parent, on_stop_signal, prepare_process, shorten_pauses
+from app.process import (
+    exit_with_parent,
+    on_stop_signal,
+    prepare_process,
+    set_numba_up,
+    shorten_pauses,
+)
 from app.services import Services
 from core.numerics.finite import require_finite
 
 
 def create_app() -> ASGIApp:
     """The service: the gate, then predictions or else FastAPI's routes."""
-    services = Services(prepare_process())
+    settings = prepare_process()
+    set_numba_up()
+    services = Services(settings)
     gate, bodies, routes = Gate(services.settings), Bodies(services.settings), _routes(services)
     answer = Answering(services)
 
@@ -70,7 +78,7 @@ def _routes(services: Services) -> ASGIApp:
         # The server ends the lifespan only once no request is left, and some wait for jobs.
         on_stop_signal(services.stopping.set)
         shorten_pauses()
-        # The first compiled call of a process sets Numba up, which no request should wait for.
+        # The first compiled call of a process starts LLVM, which no request should wait for.
         asyncio.get_running_loop().run_in_executor(None, require_finite, np.zeros(1))
         services.cache.follow_changes(services.stopping)
         if services.worker:

@@ -55,6 +55,19 @@ def _fit_container(settings: Settings) -> None:
             os.environ[f"FITSERVE_{name.upper()}"] = str(int(most))
 
 
+def set_numba_up() -> None:
+    """As the first compiled call would, but without SciPy's BLAS, which costs 10 MB: Numba imports
+    that only to see that it is there, and no loop uses it. No other thread may be importing."""
+    from numba.core.registry import cpu_target
+
+    is_hidden = sys.modules.setdefault("scipy.linalg", None) is None  # type: ignore[arg-type]
+    try:
+        cpu_target.target_context.refresh()
+    finally:
+        if is_hidden:
+            del sys.modules["scipy.linalg"]
+
+
 def exit_with_parent() -> None:
     """In a child process, end as soon as the parent does, even by `kill -9`."""
     if parent := multiprocessing.parent_process():

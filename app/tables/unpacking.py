@@ -9,8 +9,6 @@ from contextlib import suppress
 from functools import partial
 from typing import IO
 
-from charset_normalizer import from_bytes
-
 from app.errors import InvalidData
 from app.settings import Settings
 from app.tables.limits import require_bytes_within
@@ -42,6 +40,8 @@ def inflated(file: IO[bytes], new_file: NewFile, settings: Settings, limit: str)
 def as_utf8(file: IO[bytes], new_file: NewFile, encoding: str | None) -> tuple[IO[bytes], str]:
     """The text in UTF-8, and the encoding that it had, which is told if none is given."""
     if encoding is None:
+        from charset_normalizer import from_bytes  # 2 MB, which a process that only predicts spares
+
         # No text is too odd for the threshold: a column may hold nothing but accents or signs.
         match = from_bytes(_telling_part(file), cp_isolation=_ENCODINGS, threshold=math.inf).best()
         if match is None:
