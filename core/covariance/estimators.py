@@ -1,6 +1,8 @@
 """The sample covariance, and three ways to shrink it."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -90,12 +92,18 @@ class EmpiricalCovariance(Estimator):
         """The estimate, and its shrinkage, for rows of this spread, mean and total weight."""
         if self.assume_centered:
             spread = joined([spread], mean[np.newaxis], np.array([count]))
-        fourth = spread.fourth(np.ones(mean.size)) if self.needs_fourth_moments else 0.0
-        return self._shrunk(spread.root, fourth, count)
+        return self._shrunk(
+            spread.root, lambda unit: spread.fourth(np.full_like(mean, unit)), count
+        )
 
-    def _shrunk(self, root: Floats, fourth: float, count: float) -> tuple[Floats, float]:
+    def _shrunk(
+        self, root: Floats, fourth: Callable[[float], float], count: float
+    ) -> tuple[Floats, float]:
+        """The share is found in the data's own unit, where no fourth power leaves the doubles."""
         sample = root.T @ root / count
-        share = self._share(sample, fourth, count)
+        variance = float(sample.diagonal().max()) or 1.0
+        moment = fourth(variance**0.5) if self.needs_fourth_moments else 0.0
+        share = self._share(sample / variance, moment, count)
         return shrunk(sample, share), share
 
     def _share(self, sample: Floats, fourth: float, count: float) -> float:
@@ -104,10 +112,8 @@ class EmpiricalCovariance(Estimator):
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         require_columns_fit(X.shape[1], copies=5)
         rows, own = weighted_rows(len(X), weights)
-        if rows.size < len(X):
-            require_finite(X)
         centre, root = centre_and_root(X, rows, own, not self.assume_centered, 1.0)
-        fourth = fourth_moment(X, rows, own, centre) if self.needs_fourth_moments else 0.0
+        fourth = partial(fourth_moment, X, rows, own, centre)
         covariance, share = self._shrunk(root, fourth, float(own.sum()))
         require_finite(covariance)
         self._estimate = (centre, covariance)

@@ -140,10 +140,12 @@ def _root_of_rows(deviations: Callable[[slice], Floats], weights: Floats, width:
     return root
 
 
-def fourth_moment(X: Array, rows: Indices, weights: Floats, centre: Floats) -> float:
-    """The weighted sum of the fourth powers of those rows' distances from a centre."""
+def fourth_moment(X: Array, rows: Indices, weights: Floats, centre: Floats, unit: float) -> float:
+    """The weighted sum of the fourth powers of those rows' distances from a centre, in a unit."""
     parts = map_ranges(
-        lambda a, b: _fourth_moment(X, rows[a:b], weights[a:b], centre), rows.size, X.size * 0.5
+        lambda a, b: _fourth_moment(X, rows[a:b], weights[a:b], centre, unit),
+        rows.size,
+        X.size * 0.5,
     )
     return float(sum(parts))
 
@@ -235,11 +237,11 @@ def compressed(roots: list[Floats]) -> Floats:
 
 
 @compiled_sum
-def _fourth_moment(X: Array, rows: Indices, weights: Floats, centre: Floats) -> float:
-    total = 0.0
+def _fourth_moment(X: Array, rows: Indices, weights: Floats, centre: Floats, unit: float) -> float:
+    total, factor = 0.0, 1 / unit
     for i in range(rows.size):
         row, squares = X[rows[i]], 0.0
         for j in range(row.size):
-            squares += (row[j] - centre[j]) ** 2
+            squares += ((row[j] - centre[j]) * factor) ** 2
         total += weights[i] * squares * squares
     return total

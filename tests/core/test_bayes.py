@@ -204,3 +204,11 @@ def test_the_precision_is_there_on_request_when_it_is_not_stored():
     model = core.LedoitWolf(store_precision=False).fit(blobs(50, 3)[0])
     product = model.get_precision() @ model.covariance_
     np.testing.assert_allclose(product, np.eye(len(product)), atol=1e-12)
+
+
+@pytest.mark.parametrize("cls", [core.LedoitWolf, core.OAS])
+@pytest.mark.parametrize("unit", [1e-120, 1e120])
+def test_a_chosen_shrinkage_does_not_depend_on_the_unit(cls, unit):
+    X = np.random.default_rng(0).normal(size=(50, 3)) * [1, 2, 3]
+    assert 0 < (share := cls().fit(X).shrinkage_) < 1
+    assert cls().fit(X * unit).shrinkage_ == pytest.approx(share, 1e-12)
