@@ -96,9 +96,10 @@ class LinearModel(Estimator):
         if self.verbose:
             print(f"{len(losses)} problem(s), {sum(steps)} steps")
         if not all(converged):
+            is_cut = self.n_iter_ >= self.max_iter
+            cause = f"max_iter={self.max_iter} was reached" if is_cut else "rounding hides the rest"
             warn_unconverged(
-                f"The solver did not reach tol={self.tol}: max_iter={self.max_iter} was reached. "
-                "Scaling the columns helps."
+                f"The solver did not reach tol={self.tol}: {cause}. Scaling the columns helps."
             )
 
     @derived

@@ -222,3 +222,11 @@ def test_contradictory_labels_on_wide_rows_leave_a_classifier_at_its_optimum():
     exact = X.T @ (y * nnls(root.T, np.linalg.solve(root, np.ones(420)), maxiter=10**5)[0])
     found = core.LinearSVC(C=3000).fit(X, y).coef_[0]
     assert np.linalg.norm(found - exact) < 1e-3 * np.linalg.norm(exact)
+
+
+def test_weights_that_rounding_hides_come_with_a_warning():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(8, 2600)) * 1e5
+    X[-1] = X[0]
+    with pytest.warns(core.ConvergenceWarning, match="rounding"):
+        core.LinearSVR(C=10, loss="squared_epsilon_insensitive").fit(X, rng.normal(size=8))

@@ -62,6 +62,7 @@ class _Newton:
         end to that, the Hessian is too large, and exact steps come from the rows if they can."""
         self._design, self._loss, self._model, self._budget = design, loss, model, budget
         self._rows = RowSteps(design) if budget == math.inf else None
+        self._is_drowned = False  # whether the rows have shown that rounding swamps the penalty
         if self._rows:
             self._budget = row_passes(design, loss)
         self._penalty = np.ones(design.width + 2)
@@ -84,17 +85,19 @@ class _Newton:
             value, progress, error = advance(loss, model, scores, gradient, step, moved, value, tol)
             if not math.isfinite(progress):
                 raise NonFiniteError
-            if not error and self._is_pinned(gradient, step, progress, stop.tol):
+            if not error and self._is_pinned(gradient, step, stop.tol):
                 return steps, True
+            if not error and progress <= 1e-22:  # only rounding is left
+                return steps, not self._is_drowned
             tol = tol if error else tol / 10
             stop.note(error, stop.tol)
         return steps, False
 
-    def _is_pinned(self, gradient: Floats, step: Floats, progress: float, tol: float) -> bool:
+    def _is_pinned(self, gradient: Floats, step: Floats, tol: float) -> bool:
         """With more columns than rows, some weights are held by the penalty alone, and their error
         hardly shows in a loss that contradictory rows make large. An exact step measures it; after
         a rough one the gradient bounds it, as the Hessian is at least the identity."""
-        if self._design.width <= self._design.rows or self._loss.has_kink or progress <= 1e-22:
+        if self._design.width <= self._design.rows or self._loss.has_kink:
             return True
         error = (gradient if self._budget > 0 else 10 * step)[:, :LEVEL].ravel()
         weights = self._model[:, :LEVEL].ravel()
@@ -122,7 +125,7 @@ class _Newton:
         if self._budget <= 0 and self._rows:
             if (exact := self._rows.step(loss, self._model, self._scores)) is not None:
                 return exact, gradient
-            self._budget = math.inf
+            self._budget, self._is_drowned = math.inf, True
             return self._step(progress, tol)
         if self._budget <= 0:
             matrix = self._hessian.at(loss.curvature)
