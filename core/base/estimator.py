@@ -163,7 +163,7 @@ class Estimator:
         with self._undone_on_failure(), naming_bad_cells(matrix, accepts, names):
             if not resume:
                 vars(self).pop("feature_names_in_", None)  # or a message would use the last fit's
-            self._scan_values(matrix, accepts, names)
+            self._scan_values(matrix, accepts, names, weights is None or bool(weights.all()))
             learn(matrix, target, weights)
             if not resume:
                 self._record_columns(matrix.shape[1], names)
@@ -211,10 +211,12 @@ class Estimator:
             known = None if width else self._names_in()
             raise non_finite_error(matrix, accepts, names or known) from None
 
-    def _scan_values(self, X: Matrix, accepts: Accepts, names: Names | None) -> None:
+    def _scan_values(
+        self, X: Matrix, accepts: Accepts, names: Names | None, reads_all: bool = True
+    ) -> None:
         if accepts.least is not None:
             require_in_domain(X, accepts, names or self._names_in(), self)
-        elif not (self._checks_values or accepts.table):
+        elif not ((self._checks_values and reads_all) or accepts.table):
             require_finite(X, accepts.missing)
 
     def _check_columns(self, X: Matrix, names: Names | None, width: int | None = None) -> None:

@@ -1,5 +1,6 @@
 """Tests of each column against the target. A weight stands for that many copies of its row."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -90,7 +91,7 @@ def f_regression(
     freedom = _freedom("f_regression", rows, weights, 1 + center)
     with np.errstate(divide="ignore"):
         f = r**2 / ((1 - r) * (1 + r)) * freedom
-    return np.nan_to_num(f) if force_finite else f, _tail(f, 1, freedom)
+    return np.minimum(f, sys.float_info.max) if force_finite else f, _tail(f, 1, freedom)
 
 
 def _classes(test: str, X: Matrix, y: Any, sample_weight: Any) -> tuple[Weights, Labels]:
@@ -109,7 +110,7 @@ def _correlate(
     weights = read_weights(sample_weight, X.shape[0])
     with naming_bad_cells(X, SPARSE, names):
         r = correlations(X, read_numbers(y, X.shape[0]), weights, center)
-    return np.nan_to_num(r) if force_finite else r, X.shape[0], weights
+    return np.where(r == r, r, 0.0) if force_finite else r, X.shape[0], weights
 
 
 def _freedom(test: str, rows: int, weights: Floats | None, used: int) -> float:

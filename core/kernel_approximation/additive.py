@@ -9,8 +9,8 @@ from core.base.declaration import Positive, derived, estimator
 from core.base.errors import ParameterError
 from core.base.inputs import COUNTS, Accepts
 from core.base.targets import Weights
-from core.numerics.arrays import Array, Matrix
-from core.numerics.feature_maps import chi2_features
+from core.numerics.arrays import Array, Floats, Matrix
+from core.numerics.feature_maps import chi2_features, chi2_gains
 from core.roles.transformers import Transformer
 
 _INTERVALS = {1: 0.8, 2: 0.5, 3: 0.4}
@@ -51,9 +51,10 @@ class AdditiveChi2Sampler(Transformer):
         return chi2_features(X, *self._sampling)
 
     @derived
-    def _sampling(self) -> tuple[int, float]:
+    def _sampling(self) -> tuple[Floats, float]:
         self.check_params()
-        return int(self.sample_steps), float(self.sample_interval or _INTERVALS[self.sample_steps])
+        interval = float(self.sample_interval or _INTERVALS[self.sample_steps])
+        return chi2_gains(int(self.sample_steps), interval), interval
 
     def _names_out(self, names: Array) -> Array:
         waves = [f"{wave}{step}" for step in range(1, self.sample_steps) for wave in ("cos", "sin")]

@@ -72,7 +72,6 @@ class LinearRegressor(Regressor):
         """The rows that have weight, their targets as columns, and their weights."""
         rows, own = weighted_rows(len(y), weights)
         if rows.size < len(y):
-            require_finite(X)
             X, y = X[rows], y[rows]
         return X, y.reshape(rows.size, -1), own
 

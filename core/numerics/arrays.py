@@ -57,7 +57,7 @@ def row_span(X: Matrix, start: int, stop: int) -> Matrix:
     """`X[start:stop]`, as a view even of a sparse matrix, which SciPy would copy value by value."""
     if not start and stop >= X.shape[0]:
         return X
-    if not hasattr(X, "indptr"):
+    if getattr(X, "format", None) != "csr":
         return X[start:stop]
     bounds = X.indptr[start : stop + 1]
     view, held = type(X)((bounds.size - 1, X.shape[1])), slice(bounds[0], bounds[-1])

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from core.numerics.arrays import Floats
-from core.numerics.feature_maps import SINE, sine
 from core.numerics.jit import compiled
+from core.numerics.sines import SINE, sine
 from core.numerics.threads import map_ranges
 
 _MANY = 2**13

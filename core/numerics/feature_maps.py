@@ -9,13 +9,12 @@ import numpy as np
 from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError, row_span
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
-from core.numerics.products import TILE_HEIGHT, Multiplier
+from core.numerics.products import TILE_HEIGHT, Multiplier, add_scaled
+from core.numerics.sines import SINE, TURN, sine
 from core.numerics.threads import map_ranges
 
 _BLOCK_CELLS = 2**16
-_TURN = 2 * math.pi
-_SERIES = [(-1) ** n * _TURN ** (2 * n + 1) / math.factorial(2 * n + 1) for n in range(10)]
-SINE = tuple(reversed(_SERIES))
+_FEW_ENTRIES = 32  # to a row, up to which a convolution by sums beats Fourier transforms
 _SINES = {np.float64: SINE, np.float32: tuple(map(np.float32, SINE[4:]))}
 
 
@@ -34,7 +33,7 @@ class Waves:
         height = max(_BLOCK_CELLS // out.shape[1] // TILE_HEIGHT, 4) * TILE_HEIGHT
 
         kind: Any = self._angles.precision(X)
-        constants = (kind(1 / _TURN), kind(0.25), kind(self._amplitude))
+        constants = (kind(1 / TURN), kind(0.25), kind(self._amplitude))
 
         def part(start: int, stop: int) -> None:
             buffer = np.empty((min(height, stop - start), out.shape[1]), kind)
@@ -53,25 +52,27 @@ class Waves:
         return out
 
 
-def chi2_features(X: Matrix, steps: int, interval: float) -> Matrix:
-    """The additive chi-squared kernel's spectrum, sampled at `steps` points `interval` apart.
-
-    Vedaldi and Zisserman, "Efficient additive kernels via explicit feature maps" (2012).
-    """
-    (count, width), copies = X.shape, 2 * steps - 1
+def chi2_gains(steps: int, interval: float) -> Floats:
+    """Roots of the additive chi-squared kernel's spectrum, at `steps` points `interval` apart."""
     decay = np.exp(-np.pi * interval * np.arange(steps))
-    gains = np.sqrt(interval * 4 * decay / (1 + decay**2))  # twice the hyperbolic secant
+    gains: Floats = np.sqrt(interval * 4 * decay / (1 + decay**2))  # twice the hyperbolic secant
     gains[0] = math.sqrt(interval)
+    return gains
+
+
+def chi2_features(X: Matrix, gains: Floats, interval: float) -> Matrix:
+    """Vedaldi and Zisserman, "Efficient additive kernels via explicit feature maps" (2012)."""
+    (count, width), copies = X.shape, 2 * gains.size - 1
     dense = isinstance(X, np.ndarray)
     values = X.ravel() if dense else X.data
     starts = np.arange(count + 1) * width if dense else X.indptr.astype(np.intp)
     out = np.empty(values.size * copies, X.dtype)
-    longest = int(np.diff(starts).max())
+    longest = width if dense else int(np.diff(starts).max())
 
     def part(start: int, stop: int) -> None:
         _sample_chi2(starts[start : stop + 1], values, interval, gains, np.empty((2, longest)), out)
 
-    map_ranges(part, count, values.size * (8 + 3 * steps))
+    map_ranges(part, count, values.size * (8 + 3 * gains.size))
     require_finite(out)
     if dense:
         return out.reshape(count, width * copies)
@@ -98,7 +99,9 @@ def tensor_sketch(X: Matrix, places: Indices, factors: Floats, size: int) -> Arr
             starts = X.indptr[start : stop + 1].astype(np.intp)
             _sketch(starts, X.indices, X.data, places, factors, sketches)
         with np.errstate(over="ignore", invalid="ignore"):
-            if degree > 1:
+            if X.size <= _FEW_ENTRIES * len(out):
+                _convolve(sketches, np.empty(2 * size))
+            elif degree > 1:
                 sketches[0] = np.fft.irfft(np.fft.rfft(sketches).prod(axis=0), size)
             out[start:stop] = sketches[0]
         require_finite(out[start:stop])
@@ -106,15 +109,6 @@ def tensor_sketch(X: Matrix, places: Indices, factors: Floats, size: int) -> Arr
     cost = degree * (4 * out.size + X.size)
     map_ranges(part, len(out), cost, longest=max(_BLOCK_CELLS // (degree * size), 2))
     return out
-
-
-@compiled
-def sine(turns: float, terms: tuple[float, ...]) -> float:
-    """The sine of up to a quarter turn either way, to rounding, in a form that vectorises."""
-    square, value = turns * turns, terms[0]
-    for n in range(1, len(terms)):
-        value = value * square + terms[n]
-    return value * turns
 
 
 @compiled
@@ -143,7 +137,7 @@ def _sample_chi2(
             roots[j] = np.sqrt(np.float64(row[j]))
             target[j] = gains[0] * roots[j]
         for j in range(row.size if gains.size > 1 else 0):
-            turns[j] = np.log(np.float64(row[j]) if row[j] > 0 else 1.0) * (interval / _TURN)
+            turns[j] = np.log(np.float64(row[j]) if row[j] > 0 else 1.0) * (interval / TURN)
         for step in range(1, gains.size):
             even, odd = target[(2 * step - 1) * row.size :], target[2 * step * row.size :]
             for j in range(row.size):
@@ -175,3 +169,18 @@ def _sketch(
             for p in range(starts[i], starts[i + 1]):
                 j = columns[p] if columns.size else p - starts[i]
                 target[np.uintp(places[k, j])] += factors[k, j] * values[p]
+
+
+@compiled
+def _convolve(sketches: Floats, twice: Floats) -> None:
+    """Set each row's first sketch to the circular convolution of all of its sketches."""
+    size = sketches.shape[2]
+    for i in range(sketches.shape[1]):
+        result, again = sketches[0, i], twice[size:]
+        for k in range(1, len(sketches)):
+            for j in range(size):
+                twice[j] = again[j] = result[j]
+                result[j] = 0.0
+            for shift, factor in enumerate(sketches[k, i]):
+                if factor:
+                    add_scaled(twice[size - shift :], factor, result)

@@ -12,6 +12,7 @@ from core.numerics.dual import WHOLE_SIZE, Problem, SolverOptions, solve_dual
 from core.numerics.jit import compiled, variable
 from core.numerics.kernels.gram import Block, Gram, fetch_row
 from core.numerics.kernels.operands import padded
+from core.numerics.lanes import aligned
 from core.numerics.margins import Variables, assess, pose_pair, pour, tolerance_at
 from core.numerics.smo import WORK_ROWS, minimise
 from core.numerics.threads import map_parts, thread_count
@@ -109,10 +110,10 @@ def _solve_tiny_pairs(
         rows = np.concatenate([members[c] for c in classes])
         whole, bounds = gram.block(rows), np.concatenate(([0], np.cumsum(sizes[classes])))
         part = whole._replace(
-            values=np.zeros((stride, stride)), slots=np.arange(stride), diagonal=np.zeros(stride)
+            values=aligned((stride, stride)), slots=np.arange(stride), diagonal=aligned((stride,))
         )
         spans = (near.size, classes.size - far.size)
-        work, places = np.zeros((WORK_ROWS + 5, stride)), np.tile(np.arange(stride), (2, 1))
+        work, places = aligned((WORK_ROWS + 5, stride)), np.tile(np.arange(stride), (2, 1))
         settings = (nu, options.tol, limit)
         _solve_between(whole, part, classes, bounds, spans, rows, caps, settings, work, places, out)
 

@@ -11,6 +11,7 @@ from core.numerics.posteriors import Scores
 from core.numerics.products import TILE_HEIGHT, dot, in_panels, six_rows
 from core.numerics.triangles import is_upper
 
+_SPAN = 2 * DOUBLES
 _BAND = 48
 
 
@@ -63,7 +64,7 @@ def _score(
     logs: Floats,
 ) -> None:
     """Of an `upper` triangular matrix, the zeros are skipped."""
-    tile = scratch(panels, TILE_HEIGHT, DOUBLES)
+    tile = scratch(panels, TILE_HEIGHT, _SPAN)
     squares = scratch(panels, _BAND, DOUBLES)
     depth = mean.size
     for first in range(0, len(X), _BAND):
@@ -73,13 +74,18 @@ def _score(
             for j in range(depth):
                 target[j] = source[j] - mean[j]
             store(squares, r * DOUBLES, zeros(tile))
-        for left in range(0, width, DOUBLES):
-            strides = (left * depth, depth, DOUBLES, min(left + DOUBLES, depth) if upper else depth)
+        for left in range(0, width, _SPAN):
+            span = min(_SPAN, width - left)
+            strides = (left * depth, depth, DOUBLES, min(left + span, depth) if upper else depth)
             for top in range(0, count, TILE_HEIGHT):
-                six_rows(shifted, top, panels, strides, DOUBLES, tile)
+                six_rows(shifted, top, panels, strides, span, tile)
                 for r in range(TILE_HEIGHT):
-                    whitened, at = load(tile, r * DOUBLES), (top + r) * DOUBLES
-                    store(squares, at, load(squares, at) + whitened * whitened)
+                    at = (top + r) * DOUBLES
+                    total = load(squares, at)
+                    for lane in range(0, span, DOUBLES):
+                        whitened = load(tile, r * _SPAN + lane)
+                        total = total + whitened * whitened
+                    store(squares, at, total)
         for r in range(count):
             distance = 0.0
             for lane in range(DOUBLES):

@@ -9,7 +9,7 @@ import numpy as np
 from core.numerics.arrays import Floats
 from core.numerics.jit import compiled, variable
 from core.numerics.kernels.gram import Block, fetch_row
-from core.numerics.lanes import DOUBLES, if_greater, largest, load, positions, store, zeros
+from core.numerics.lanes import DOUBLES, aligned, if_greater, largest, load, positions, store, zeros
 from core.numerics.margins import Variables
 
 WORK_ROWS = 5
@@ -21,7 +21,7 @@ def minimise_block(block: Block, variables: Variables, tol: float, limit: int) -
 
     Returns the steps taken and the optimality gap that remains.
     """
-    return minimise(block, variables, tol, limit, np.zeros((WORK_ROWS, block.diagonal.size)))
+    return minimise(block, variables, tol, limit, aligned((WORK_ROWS, block.diagonal.size)))
 
 
 @compiled

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from core.base.constraints import OR_NAN
-from core.base.declaration import LOCAL, derived_late, estimator, fitted
+from core.base.declaration import LOCAL, derived, estimator, fitted
 from core.base.errors import InputError, NoWeightsError, ParameterError
 from core.base.forms import Cells, Places
 from core.base.inputs import ANYTHING, GAPPY, Accepts, check_values
@@ -54,10 +54,10 @@ class SimpleImputer(Transformer):
     def _kept(self) -> Indices:
         return np.flatnonzero(self.statistics_ == self.statistics_)
 
-    @derived_late
+    @derived
     def _fill(self) -> Rescaling:
-        same = np.zeros(1), np.ones(1), -0.0  # adding minus zero keeps even the sign of a zero
-        return Rescaling(*same, filler=self.statistics_)
+        filler = np.nan if self.statistics_.dtype == object else self.statistics_
+        return Rescaling(np.zeros(1), np.ones(1), -0.0, filler=filler)  # -0 keeps a zero's sign
 
     def _read(self, X: Matrix, as_table: bool) -> Matrix:
         """X with every gap marked as such: a table if it has more than numbers, or must be one."""

@@ -20,7 +20,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix
 from core.numerics.columns import copied
 from core.numerics.finite import require_finite
 from core.numerics.graphs import dense, sparse
-from core.numerics.graphs.seeds import FixedPoint, Seeds
+from core.numerics.graphs.seeds import FixedPoint, Seeds, one_hot
 from core.numerics.products import Multiplier
 from core.roles.semi_supervised import SemiSupervised
 from core.semi_supervised.graphs import Graph
@@ -30,7 +30,7 @@ _EDGES = Accepts(sparse=True, pairwise=True, least=0)
 
 @estimator
 class GraphClassifier(SemiSupervised):
-    """A subclass finds the fixed point on a graph, as `Graph.among_rows` gives it."""
+    """A subclass finds the fixed point on the graph that `Graph.among_rows` gives."""
 
     kernel: Literal["rbf", "knn", "precomputed"] | Callable[..., Any] = field(
         default="rbf", kw_only=False
@@ -78,7 +78,7 @@ class GraphClassifier(SemiSupervised):
         """The probability of each class: that of the training rows, averaged by the kernel."""
         return self._apply(lambda X: self._chances(X).astype(X.dtype, copy=False), X)
 
-    def _settle(self, graph: Any, seeds: Seeds, is_flat: bool) -> FixedPoint:
+    def _settle(self, X: Matrix, seeds: Seeds) -> FixedPoint:
         raise NotImplementedError
 
     def _fit(self, X: Matrix, y: Labels, weights: Weights) -> None:
@@ -94,10 +94,7 @@ class GraphClassifier(SemiSupervised):
         self.X_ = np.empty((0, 0)) if self.kernel == "precomputed" else copied(X)
 
         seeds = Seeds(codes, classes, own, float(self.tol), int(self.max_iter), progress.listener())
-        graph = self._graph.among_rows(X)
-        masses, self.n_iter_, converged = self._settle(
-            graph, seeds, self.kernel == "knn" and X.shape[1] <= 2
-        )
+        masses, self.n_iter_, converged = self._settle(X, seeds)
         require_finite(masses)
         if not converged:
             warn_unconverged(
@@ -146,10 +143,12 @@ class GraphClassifier(SemiSupervised):
 class LabelPropagation(GraphClassifier):
     """Gives each row without a label the weighted mean of its neighbours. Given labels stay."""
 
-    def _settle(self, graph: Any, seeds: Seeds, is_flat: bool) -> FixedPoint:
-        if isinstance(graph, np.ndarray):
+    def _settle(self, X: Matrix, seeds: Seeds) -> FixedPoint:
+        if self.kernel == "rbf" and seeds.codes.min() >= 0:
+            return FixedPoint(one_hot(seeds.codes, seeds.classes), 1)
+        if isinstance(graph := self._graph.among_rows(X), np.ndarray):
             return dense.propagate(graph, seeds)
-        return sparse.propagate(graph, seeds, is_flat)
+        return sparse.propagate(graph, seeds, self.kernel == "knn" and X.shape[1] <= 2)
 
 
 @estimator
@@ -160,6 +159,7 @@ class LabelSpreading(GraphClassifier):
     """How much a row takes from its neighbours, as against its own label."""
     max_iter: Annotated[int, Ge(1)] = 30
 
-    def _settle(self, graph: Any, seeds: Seeds, is_flat: bool) -> FixedPoint:
+    def _settle(self, X: Matrix, seeds: Seeds) -> FixedPoint:
+        graph: Any = self._graph.among_rows(X)
         spread = dense.spread if isinstance(graph, np.ndarray) else sparse.spread
         return spread(graph, float(self.alpha), seeds)

@@ -219,3 +219,19 @@ def test_of_neighbours_that_tie_the_earlier_rows_are_taken(count):
     model = core.KNeighborsClassifier(count, metric="manhattan").fit(X[30:], np.arange(670) % 2)
     expected = np.argsort(cdist(X[:30], X[30:], "cityblock"), kind="stable")[:, :count]
     np.testing.assert_array_equal(model.kneighbors(X[:30])[1], expected)
+
+
+@pytest.mark.parametrize("cls", GRAPHS)
+@pytest.mark.parametrize("gamma", [0.05, 6])
+def test_a_large_graph_equals_its_closed_form_whether_most_edges_count_or_few(cls, gamma):
+    X = np.random.default_rng(0).random((1300, 2)) * 20
+    y = np.where(np.arange(1300) % 4, -1, X.sum(axis=1) // 14).astype(int)
+    expected = closed_form(cls(), np.exp(-gamma * cdist(X, X, "sqeuclidean")), y)
+    np.testing.assert_allclose(cls(gamma=gamma).fit(X, y).label_distributions_, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "knn", "precomputed"])
+def test_propagation_keeps_the_labels_if_every_row_has_one(kernel):
+    X, y = blobs(30, 3)
+    X = np.exp(-cdist(X, X)) if kernel == "precomputed" else X
+    assert core.LabelPropagation(kernel).fit(X, y).transduction_.tolist() == y.tolist()

@@ -258,3 +258,10 @@ def test_machines_agree_on_far_more_columns_than_rows(name, kernel):
     np.testing.assert_allclose(
         getattr(ours, method)(X), getattr(theirs, method)(X), rtol=1e-4, atol=1e-3
     )
+
+
+@pytest.mark.parametrize("columns", [5, 90])
+def test_a_sketch_of_short_rows_or_long_is_the_same_convolution(columns):
+    X = np.random.default_rng(0).normal(size=(20, columns))
+    ours, theirs = both("PolynomialCountSketch", X, degree=3, coef0=1, random_state=0)
+    np.testing.assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-9)

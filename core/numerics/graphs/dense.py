@@ -35,8 +35,6 @@ def propagate(logs: Floats, seeds: Seeds) -> FixedPoint:
     label propagation" (2002). It overwrites the graph."""
     codes, size = seeds.codes, seeds.codes.size
     masses, labelled = one_hot(codes, seeds.classes), np.flatnonzero(codes >= 0)
-    if labelled.size == size:
-        return FixedPoint(masses, 1)
     lifts = np.log(seeds.weights)
     narrows, order = _best_paths(logs, lifts, np.where(codes >= 0, np.inf, -np.inf), True)
     # Eliminating a row before the one that it is reached through leaves it an edge of 1 or more.

@@ -28,7 +28,7 @@ from core.numerics.kernels.tiles import (
     fill_tile,
     tile_width,
 )
-from core.numerics.lanes import scratch
+from core.numerics.lanes import aligned, scratch
 from core.numerics.products import TILE_HEIGHT, add_scaled
 from core.numerics.threads import map_ranges, thread_count
 
@@ -89,10 +89,10 @@ class KernelGram:
 
     def block(self, chosen: Indices) -> Block:
         part, size = self.take(chosen, 0), chosen.size
-        kernel, rows, diagonal = self._layout.kernel, part._rows, np.zeros(padded(size))
+        kernel, rows, diagonal = self._layout.kernel, part._rows, aligned((padded(size),))
         _fill_diagonal(kernel, rows.norms, diagonal)
         require_finite(diagonal)
-        values, slots = np.empty((size, padded(size))), np.full(size, -1)
+        values, slots = aligned((size, padded(size)), make=np.empty), np.full(size, -1)
         if self.cost > _DEAR:
             kept = self._slots_of(chosen)
             held, missing = np.flatnonzero(kept >= 0), np.flatnonzero(kept < 0)
@@ -187,7 +187,7 @@ class GivenGram:
 
     def block(self, chosen: Indices) -> Block:
         size = chosen.size
-        values, diagonal = np.empty((size, padded(size))), np.zeros(padded(size))
+        values, diagonal = aligned((size, padded(size)), make=np.empty), aligned((padded(size),))
         _gather(self._matrix, self._chosen[chosen], self._chosen[chosen], values)
         diagonal[:size] = values.diagonal()
         slots = np.arange(size)
@@ -300,15 +300,25 @@ def _add_computed(
 def _add_kept(
     cache: Floats, slots: Indices, weights: Floats, start: int, stop: int, out: Floats
 ) -> None:
-    for i in range(slots.size):
-        add_scaled(cache[slots[i], start:stop], weights[i], out[start:stop])
+    whole, sums = slots.size // 4 * 4, out[start:stop]
+    for i in range(0, whole, 4):  # four streams from memory overlap
+        a, b = cache[slots[i], start:], cache[slots[i + 1], start:]
+        c, d = cache[slots[i + 2], start:], cache[slots[i + 3], start:]
+        p, q, r, s = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for j in range(sums.size):
+            sums[j] += p * a[j] + q * b[j] + r * c[j] + s * d[j]
+    for i in range(whole, slots.size):
+        add_scaled(cache[slots[i], start:], weights[i], sums)
 
 
 @compiled
 def _gather_rows(matrix: Floats, rows: Indices, columns: Indices, values: Floats) -> None:
     for i in range(rows.size):
-        for j in range(values.shape[1]):
-            values[i, j] = matrix[rows[i], columns[j]] if j < columns.size else 0.0
+        source, target, padding = matrix[rows[i]], values[i], values[i, columns.size :]
+        for j in range(columns.size):
+            target[j] = source[np.uintp(columns[j])]
+        for j in range(padding.size):
+            padding[j] = 0.0
 
 
 @compiled
