@@ -32,7 +32,10 @@ def is_by_columns(X: Array) -> bool:
 
 def fold_of(X: Array) -> int:
     """How many rows to read as one, since a loop over a short row does not vectorise."""
-    return 128 // X.shape[1] if X.shape[1] < 32 and X.size > 2**14 and X.flags.c_contiguous else 1
+    width = X.shape[1]
+    if width >= 128 or X.size <= 2**14 * (1 if width < 32 else 8) or not X.flags.c_contiguous:
+        return 1
+    return max(128 // width // 8, 1) * 8  # so that the long rows fill whole registers
 
 
 def folded(X: Array, fold: int) -> tuple[Array, Array]:

@@ -5,8 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix, Sparse, is_by_columns
-from core.numerics.finite import require_finite
+from core.numerics.arrays import (
+    Array,
+    Floats,
+    Indices,
+    Matrix,
+    NonFiniteError,
+    Sparse,
+    is_by_columns,
+)
+from core.numerics.finite import any_bad, require_finite
 from core.numerics.jit import compiled
 from core.numerics.threads import map_ranges
 
@@ -38,8 +46,11 @@ def take_columns(X: Matrix, columns: Indices, allow_nan: bool) -> Matrix:
     if not isinstance(X, np.ndarray):
         require_finite(X, allow_nan)
         return _sparse_columns(X, columns)
-    if not X.flags.c_contiguous:
+    if is_by_columns(X):
         return _take_lines(X.T, columns, allow_nan).T
+    if not X.flags.c_contiguous:
+        require_finite(X, allow_nan)
+        return X[:, columns]
     out = np.empty((len(X), columns.size), X.dtype)
 
     def part(start: int, stop: int) -> None:
@@ -52,11 +63,12 @@ def take_columns(X: Matrix, columns: Indices, allow_nan: bool) -> Matrix:
 
 def _take_lines(lines: Array, chosen: Indices, allow_nan: bool) -> Array:
     out = np.empty((chosen.size, lines.shape[1]), lines.dtype)
+    slots = np.full(len(lines), -1)
+    slots[chosen] = np.arange(chosen.size)
 
     def part(start: int, stop: int) -> None:
-        first, last = chosen.searchsorted((start, stop))
-        require_finite(lines[start:stop], allow_nan)
-        lines[start:stop].take(chosen[first:last] - start, 0, out[first:last], "clip")
+        if _copy_lines(lines[start:stop], slots[start:stop], allow_nan, out):
+            raise NonFiniteError
 
     map_ranges(part, len(lines), lines.size * 0.5)
     return out
@@ -82,8 +94,10 @@ def _sparse_columns(X: Sparse, columns: Indices) -> Sparse:
     return type(X)((data, indices, starts), (rows, columns.size))
 
 
-def spread_columns(X: Matrix, columns: Indices, width: int) -> Matrix:
-    """Undo `take_columns`, with zeros in the other columns."""
+def spread_columns(X: Matrix, columns: Indices, width: int, allow_nan: bool) -> Matrix:
+    """Undo `take_columns`, with the same check, and zeros in the other columns."""
+    if not isinstance(X, np.ndarray) or is_by_columns(X):
+        require_finite(X, allow_nan)
     if not isinstance(X, np.ndarray):
         indices = np.empty((1, X.indices.size), X.indices.dtype if width < 2**31 else np.int64)
         _copy(columns[np.newaxis], X.indices, indices)
@@ -92,8 +106,16 @@ def spread_columns(X: Matrix, columns: Indices, width: int) -> Matrix:
         lines = np.zeros((width, len(X)), X.dtype)
         lines[columns] = X.T
         return lines.T
-    X, out = np.ascontiguousarray(X), np.zeros((len(X), width), X.dtype)
-    map_ranges(lambda a, b: _spread(X[a:b], columns, out[a:b]), len(X), out.size * 0.5)
+    is_huge = len(X) * width > 2**22  # the system then hands out pages that are 0 already
+    X, out = np.ascontiguousarray(X), (np.zeros if is_huge else np.empty)((len(X), width), X.dtype)
+
+    def part(start: int, stop: int) -> None:
+        require_finite(X[start:stop], allow_nan)
+        if not is_huge:
+            out[start:stop] = 0
+        _spread(X[start:stop], columns, out[start:stop])
+
+    map_ranges(part, len(X), out.size * 0.5 + len(X))
     return out
 
 
@@ -164,6 +186,23 @@ def _copy(X: Array, columns: Indices, out: Array) -> None:
     for i in range(len(X)):
         for j in range(columns.size):
             out[i, j] = X[i, np.uintp(columns[j])]
+
+
+@compiled
+def _copy_lines(lines: Array, slots: Indices, allow_nan: bool, out: Array) -> bool:
+    """Copy those that have a slot; return whether any line holds a bad value."""
+    for j in range(slots.size):
+        line, bad = lines[j], False
+        if slots[j] < 0:
+            bad = any_bad(line, allow_nan)
+        else:
+            target = out[slots[j]]
+            for i in range(line.size):
+                target[i] = line[i]
+                bad |= (abs(line[i]) == np.inf) | ((line[i] != line[i]) & (not allow_nan))
+        if bad:
+            return True
+    return False
 
 
 @compiled

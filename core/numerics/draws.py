@@ -9,7 +9,7 @@ import numpy as np
 
 from core.numerics.arrays import Floats
 from core.numerics.jit import compiled
-from core.numerics.sines import SINE, sine
+from core.numerics.series import SINE, sine
 from core.numerics.threads import map_ranges
 
 _MANY = 2**13

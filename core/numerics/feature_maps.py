@@ -10,7 +10,7 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError,
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.products import TILE_HEIGHT, Multiplier, add_scaled
-from core.numerics.sines import SINE, TURN, sine
+from core.numerics.series import SINE, TURN, sine
 from core.numerics.threads import map_ranges
 
 _BLOCK_CELLS = 2**16

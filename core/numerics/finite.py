@@ -20,9 +20,9 @@ def require_finite(X: Matrix, allow_nan: bool = False) -> None:
     values = stored_values(X).ravel("K")
     size = values.size
     if size <= _ONE_THREAD:
-        bad = _any_bad(values, allow_nan)
+        bad = any_bad(values, allow_nan)
     else:
-        bad = any(map_ranges(lambda a, b: _any_bad(values[a:b], allow_nan), size, size * 0.3))
+        bad = any(map_ranges(lambda a, b: any_bad(values[a:b], allow_nan), size, size * 0.3))
     if bad:
         raise NonFiniteError
 
@@ -45,7 +45,8 @@ def _any_outside(values: Array, least: float, whole: bool) -> bool:
 
 
 @compiled
-def _any_bad(values: Array, allow_nan: bool) -> bool:
+def any_bad(values: Array, allow_nan: bool) -> bool:
+    """The test of `require_finite`, for compiled callers."""
     bad = False
     if allow_nan:
         for i in range(values.size):

@@ -9,14 +9,15 @@ from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError,
 from core.numerics.devices import Device, is_foreign
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled, variable
-from core.numerics.lanes import exponentiate, flat
+from core.numerics.lanes import exponentiate, flat, scratch
 from core.numerics.products import TILE_HEIGHT, Multiplier
+from core.numerics.series import take_log1p
 from core.numerics.threads import map_ranges
 
 JOINT, LOG_POSTERIOR, POSTERIOR, WINNER = range(4)
 """The kinds of answer: the scores as they are, the two forms of probability, and the class."""
 
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS, _BAND = 2**16, 128
 
 
 class Scores:
@@ -195,17 +196,22 @@ def _normalise(logs: Floats, winners: Indices, as_logs: bool, out: Array) -> Non
                 out[i, c] = _within_range(logs[i, c], out)
         logs[i, best] = -np.inf  # its odds of 1 would round the others away
     exponentiate(flat(logs))
-    for i in range(rows):
-        best, rest = np.uintp(winners[i]), 0.0
-        for c in range(classes):
-            rest += logs[i, c]
-        total = 1 + rest
-        share = 1 / total
-        for c in range(np.uintp(0) if as_logs else classes):
-            out[i, c] = logs[i, c] * share
-        out[i, best] = share
-        if as_logs:  # a probability that rounds to 1 has 0. The rest is Kahan's quicker log1p.
-            shift = np.log(total) * (rest / (total - 1)) if out[i, best] < 1 else 0.0
-            out[i, best] = 0.0
+    rests = scratch(logs, 1, _BAND)[0]
+    for first in range(0, len(logs), _BAND):
+        odds, answers, tops = logs[first : first + _BAND], out[first:], winners[first:]
+        count = np.uintp(len(odds))
+        for i in range(count):
+            rest = 0.0
             for c in range(classes):
-                out[i, c] -= shift
+                rest += odds[i, c]
+            share = 1 / (1 + rest)
+            for c in range(np.uintp(0) if as_logs else classes):
+                answers[i, c] = odds[i, c] * share
+            answers[i, np.uintp(tops[i])] = share
+            rests[i] = rest if answers[i, np.uintp(tops[i])] < 1 else 0.0  # a rounded 1 has 0
+        if as_logs:
+            take_log1p(rests[: len(odds)], logs.shape[1])
+            for i in range(count):
+                answers[i, np.uintp(tops[i])] = 0.0
+                for c in range(classes):
+                    answers[i, c] -= rests[i]

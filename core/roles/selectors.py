@@ -9,7 +9,6 @@ from core.base.forms import Sizes
 from core.base.notices import notify
 from core.numerics.arrays import Array, Floats, Indices, Mask, Matrix
 from core.numerics.columns import spread_columns, take_columns
-from core.numerics.finite import require_finite
 from core.roles.transformers import Transformer
 
 
@@ -67,8 +66,7 @@ class Selector(Transformer):
         return take_columns(X, self._kept, self.accepts.missing)
 
     def _widen(self, X: Matrix) -> Matrix:
-        require_finite(X, self.accepts.missing)
-        return spread_columns(X, self._kept, self.n_features_in_)
+        return spread_columns(X, self._kept, self.n_features_in_, self.accepts.missing)
 
     def _names_out(self, names: Array) -> Array:
         return names[self._kept]

@@ -12,6 +12,8 @@ import numpy as np
 from core.numerics.arrays import Floats, Indices
 from core.numerics.jit import compiled, compiled_sum
 from core.numerics.lanes import exponentiate, flat, scratch
+from core.numerics.products import dot
+from core.numerics.series import log1p, take_log1p
 
 TUBE, MARGIN, WORST_RIVAL, LOGISTIC = range(4)
 _NARROWING = 4.0
@@ -209,19 +211,9 @@ def _logistic(
         margin, share = sign * (scores[i] + step * move), 1 / (1 + small)
         own = price * sign * (small if margin > 0 else 1.0) * share
         pull[i], odds[i] = own, (curvature := price * small * share * share)
-        value += price * (_log1p(small) - (0.0 if margin > 0 else margin))
+        value += price * (log1p(small) - (0.0 if margin > 0 else margin))
         slope, bend = slope - own * move, bend + curvature * move * move
     return value, slope, bend, 0.0
-
-
-@compiled
-def _log1p(x: float) -> float:
-    """For 0 to 1, by the series of the inverse hyperbolic tangent, which vectorises."""
-    z = x / (2 + x)
-    square, even, odd = z * z, 0.0, 0.0
-    for n in range(29, 0, -4):
-        even, odd = even * (square * square) + 2 / n, odd * (square * square) + 2 / (n + 2)
-    return z * (even + odd * square)
 
 
 @compiled_sum
@@ -258,18 +250,6 @@ def _softmax(
             rests[i - first] = others if mine == 1 else others + mine - 1
             slope += price * share * mean
             bend += price * share * (squares - share * mean * mean)
-        value += _summed_logs(rests[: last - first], scores.shape[1], loss.prices[first:])
+        take_log1p(rests[: last - first], scores.shape[1])
+        value += dot(rests[: last - first], loss.prices[first:])
     return value, slope, bend, 0.0
-
-
-@compiled_sum
-def _summed_logs(rests: Floats, most: float, prices: Floats) -> float:
-    """The sum of `prices * log1p(rests)`, where 1 and a rest make at `most` that much."""
-    top, factor, total = np.float64(most), 1.0, 0.0
-    while top > 2:  # a square root halves the logarithm
-        for i in range(rests.size):
-            rests[i] /= 1 + np.sqrt(1 + rests[i])
-        top, factor = np.sqrt(top), 2 * factor
-    for i in range(rests.size):
-        total += prices[i] * _log1p(rests[i])
-    return factor * total
