@@ -1,6 +1,7 @@
 """The Nyström feature map, after Williams and Seeger (2001)."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import field
 from typing import Annotated, Any
 
@@ -16,9 +17,12 @@ from core.base.memory import require_square_fits
 from core.base.randomness import Seed, random_state
 from core.base.targets import Weights, weighted_rows
 from core.numerics.arrays import Array, Floats, Indices, Matrix
+from core.numerics.blas import one_blas_thread
 from core.numerics.devices import float_type, host_rows, to_host
 from core.pairwise.model import Degree, PairwiseKernel, PairwiseModel, Product
 from core.roles.transformers import Transformer
+
+_BRIEF = 700  # landmarks, up to which a second BLAS thread gains less than its spinning costs
 
 
 @estimator
@@ -78,7 +82,9 @@ class Nystroem(PairwiseModel, Transformer):
     def _fit(self, X: Matrix, y: Any, weights: Weights) -> None:
         rows = self._landmarks(*weighted_rows(X.shape[0], weights))
         self._settle_kernel(X)
-        self._root = _inverse_root(self._upper_triangle(X, rows))
+        upper = self._upper_triangle(X, rows)
+        with one_blas_thread() if rows.size <= _BRIEF else nullcontext():
+            self._root = _inverse_root(upper)
         self.normalization_ = self._root.astype(float_type(X), copy=False)
         own = host_rows(X, rows)
         self.components_, self.component_indices_ = own.copy() if own is X else own, rows

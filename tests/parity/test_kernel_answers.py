@@ -1,6 +1,7 @@
 """The SVMs, kernel maps, kernel ridge, calibration and splitters beside scikit-learn's."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 import scipy.sparse as sp
 from sklearn import compose, frozen, linear_model, model_selection, pipeline, preprocessing, svm
 from sklearn.utils import all_estimators
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import core
 from tests.samples import answers, assert_same_answers, blobs, dense, mixed_density
@@ -265,3 +267,10 @@ def test_a_sketch_of_short_rows_or_long_is_the_same_convolution(columns):
     X = np.random.default_rng(0).normal(size=(20, columns))
     ours, theirs = both("PolynomialCountSketch", X, degree=3, coef0=1, random_state=0)
     np.testing.assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-9)
+
+
+def test_fits_on_many_threads_leave_blas_as_they_found_it():
+    X = np.random.default_rng(0).random((200, 3))
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: core.Nystroem().fit(X), range(40)))
+        assert {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"} == {2}

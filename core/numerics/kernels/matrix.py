@@ -89,7 +89,7 @@ class KernelProduct:
     def __init__(self, kernel: Kernel, basis: Matrix, matrix: Array) -> None:
         self._parts = (kernel, basis, matrix)
         self._width = width = matrix.shape[1]
-        self._fill: Callable[[Matrix, Array], object]
+        self._fill: Callable[[Matrix, Array], bool | None]
         dense = isinstance(basis, np.ndarray)
         if kernel.kind in (LINEAR, COSINE) and basis.shape[1] * width <= 4 * max(
             basis.size, matrix.size, 2**18
@@ -108,10 +108,10 @@ class KernelProduct:
         else:
             values, multiplier = KernelMatrix(Layout(kernel, basis), basis), Multiplier(matrix)
 
-            def fill(X: Matrix, out: Array) -> None:
+            def fill(X: Matrix, out: Array) -> bool:
                 block = np.empty((len(out), len(matrix)), np.result_type(matrix, out))
                 values.fill(X, block)
-                multiplier.fill(block, 0, out)
+                return multiplier.fill(block, 0, out)
 
             self._fill = fill
             self._cost, cells = values.row_cost + 0.045 * matrix.size, values.row_cells
@@ -132,8 +132,8 @@ class KernelProduct:
         out = np.empty((X.shape[0], self._width), kind)
 
         def part(start: int, stop: int) -> None:
-            self._fill(row_span(X, start, stop), out[start:stop])
-            require_finite(out[start:stop])
+            if not self._fill(row_span(X, start, stop), out[start:stop]):
+                require_finite(out[start:stop])
             if report:
                 report(stop / len(out))
 
