@@ -12,9 +12,9 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 from llvmlite import ir
-from llvmlite.binding import get_host_cpu_features
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.polynomial import Chebyshev, Polynomial
 
@@ -25,7 +25,7 @@ Lanes: TypeAlias = Any
 BYTES = 64
 DOUBLES = BYTES // 8
 LOG2_E = 1 / math.log(2)
-ROOMY = bool(get_host_cpu_features().get("avx512f"))
+ROOMY = "+avx512f" in get_host_cpu_features()
 """Whether the CPU's registers hold 32 sets of lanes; AVX2's hold 8."""
 
 
