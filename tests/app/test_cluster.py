@@ -1,8 +1,10 @@
 """Two API processes and two workers, which share nothing but PostgreSQL and S3."""
 
 import json
+import math
 import os
 import signal
+import timeit
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -85,8 +87,14 @@ def test_an_alias_move_shows_in_the_other_process(site):
         eventually(lambda v=version: second.ask("moved@prod", X=[[0]])["version"] == v, 10)
 
 
-def search(candidates):
+def fits_worth_spreading(X, y):
+    """How many fits of an SVC take this machine three times as long as a job that stays whole."""
+    return math.ceil(6 / min(timeit.repeat(lambda: core.SVC().fit(X, y), number=1, repeat=3)))
+
+
+def search(candidates=None):
     X, y = blobs(6000, 8, 2, spread=3)
+    candidates = candidates or max(fits_worth_spreading(X, y) // 3, 8)  # each costs about three
     grid = {"C": np.geomspace(0.5, 4, candidates).tolist()}
     body = {
         "estimator": spec("GridSearchCV", estimator=spec("SVC"), param_grid=grid),
@@ -98,7 +106,7 @@ def search(candidates):
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_worker_that_dies_or_freezes_in_a_search_costs_only_its_unfinished_parts(site, blow):
-    (api, _), (victim, other), (body, alone) = site.apis, site.workers, search(20)
+    (api, _), (victim, other), (body, alone) = site.apis, site.workers, search()
     job = start(api, f"/v1/models/{blow.name}/fit", **body)
     eventually(lambda: logged(victim, "Part done", job) and logged(other, "Part done", job))
     os.killpg(victim.process.pid, blow)
@@ -119,7 +127,7 @@ def test_a_worker_that_dies_or_freezes_in_a_search_costs_only_its_unfinished_par
 
 def test_a_job_publishes_once_when_its_worker_comes_back_too_late(site):
     api, (X, y) = site.apis[0], blobs(30_000, 8, 2, spread=3)
-    job = start(api, "/v1/models/late/fit", estimator=spec("SVC"), X=X.tolist(), y=y.tolist())
+    job = start(api, "/v1/models/late/fit", estimator=spec("SVC", C=5), X=X.tolist(), y=y.tolist())
     eventually(lambda: api.ok("GET", job)["progress"] > 0.01)
     (frozen,) = (worker for worker in site.workers if logged(worker, "Job started", job))
     frozen.process.send_signal(signal.SIGSTOP)  # its child goes on, and stores a model
@@ -134,9 +142,10 @@ def test_a_job_publishes_once_when_its_worker_comes_back_too_late(site):
 
 def test_the_folds_of_an_evaluation_spread_and_any_process_cancels(site):
     X, y = blobs(16_000, 8, 2, spread=3)
-    body = {"estimator": spec("SVC"), "X": X.tolist(), "y": y.tolist(), "cv": 8}
+    count = max(fits_worth_spreading(X, y), 8)
+    body = {"estimator": spec("SVC"), "X": X.tolist(), "y": y.tolist(), "cv": count}
     job = start(site.apis[0], "/v1/evaluate", **body)
-    folds = core.StratifiedKFold(8, shuffle=True, random_state=0)
+    folds = core.StratifiedKFold(count, shuffle=True, random_state=0)
     found = ended(site.apis[1], job)["result"]
     assert (
         found["scores"]["accuracy"]["folds"]

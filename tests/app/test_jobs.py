@@ -109,7 +109,7 @@ def test_after_a_stop_in_the_middle_of_a_fit_the_job_finishes_as_one_version(tmp
         server.fit("earlier", spec("SVC"), X=X.tolist(), y=y.tolist())
         server.ok("PUT", "/v1/models/earlier/aliases/prod", json={"version": 1})
         before = server.ask("earlier@prod", X=X.tolist(), include=["decision_scores"])
-        job, _ = start_long_fit(server, "long", C=1)
+        job, _ = start_long_fit(server, "long", C=5)
         assert once(server, job, under_way)["status"] == "running"
         children = psutil.Process(server.process.pid).children(recursive=True)
 

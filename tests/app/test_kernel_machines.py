@@ -149,7 +149,7 @@ def test_a_dense_reply_to_sparse_rows_is_held_to_the_limit(server):
 
 def test_progress_moves_through_nystroem_and_a_linear_svm(server):
     X, y = blobs(60_000, 4, 2, spread=2)
-    chain = pipeline(spec("Nystroem", n_components=400), spec("LinearSVC", loss="hinge"))
+    chain = pipeline(spec("Nystroem", n_components=600), spec("LinearSVC", loss="hinge"))
     body = {"estimator": chain, "dataset": server.upload(table(X, y=y))["id"], "target": "y"}
     job, seen = server.ok("POST", "/v1/models/long/fit?wait=0", 202, json=body)["id"], []
 
