@@ -56,7 +56,7 @@ def _fit_container(settings: Settings) -> None:
 
 
 def set_numba_up() -> None:
-    """As the first compiled call would, but without SciPy's BLAS, which costs 10 MB: Numba imports
+    """As the first compiled call would, but without SciPy's BLAS, which costs 7 MB: Numba imports
     that only to see that it is there, and no loop uses it. No other thread may be importing."""
     from numba.core.registry import cpu_target
 

@@ -96,13 +96,13 @@ def _sparse_columns(X: Sparse, columns: Indices) -> Sparse:
 
 def spread_columns(X: Matrix, columns: Indices, width: int, allow_nan: bool) -> Matrix:
     """Undo `take_columns`, with the same check, and zeros in the other columns."""
-    if not isinstance(X, np.ndarray) or is_by_columns(X):
-        require_finite(X, allow_nan)
     if not isinstance(X, np.ndarray):
+        require_finite(X, allow_nan)
         indices = np.empty((1, X.indices.size), X.indices.dtype if width < 2**31 else np.int64)
         _copy(columns[np.newaxis], X.indices, indices)
         return type(X)((X.data.copy(), indices[0], X.indptr.copy()), (X.shape[0], width))
     if is_by_columns(X):
+        require_finite(X, allow_nan)
         lines = np.zeros((width, len(X)), X.dtype)
         lines[columns] = X.T
         return lines.T

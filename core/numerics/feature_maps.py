@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError, row_span
+from core.numerics.arrays import Array, Floats, Indices, Matrix, NonFiniteError
 from core.numerics.finite import require_finite
 from core.numerics.jit import compiled
 from core.numerics.products import TILE_HEIGHT, Multiplier, add_scaled
@@ -40,9 +40,7 @@ class Waves:
             for top in range(start, stop, height):
                 angles = buffer[: stop - top]
                 if prepare:
-                    self._angles.fill(
-                        prepare(row_span(X, top, top + len(angles))).astype(kind), 0, angles
-                    )
+                    self._angles.fill(prepare(X[top : top + len(angles)]).astype(kind), 0, angles)
                 else:
                     self._angles.fill(X, top, angles)
                 if not _cosines(angles.ravel(), constants, _SINES[kind], out[top:].ravel()):

@@ -41,9 +41,10 @@ def propagate(logs: Floats, seeds: Seeds) -> FixedPoint:
     open_ = order[codes[order] < 0][::-1].copy()
     # An edge far above a row's narrows ties its two ends whatever it is, so it can be capped.
     B, shifts = np.zeros((open_.size, seeds.classes)), lifts[open_] - narrows[open_]
+    ends = (open_, labelled, codes[labelled])
 
     def part(start: int, stop: int) -> None:
-        span, ends = slice(start, stop), (open_, labelled, codes[labelled])
+        span = slice(start, stop)
         _split_edges(logs, open_[span], shifts[span], lifts, ends, np.empty(size), B[span])
 
     map_ranges(part, open_.size, 1.5 * open_.size * size)

@@ -81,7 +81,8 @@ class Design:
 
     def scores(self, model: Floats) -> Floats:
         """A row of scores for each row."""
-        if isinstance(self.X, np.ndarray) and (len(model) > 2 or self.pass_cost > 50_000):
+        is_long = isinstance(self.X, np.ndarray) and self.pass_cost > 50_000
+        if is_long or self._suits_tiles(len(model)):
             return Multiplier(model[:, :LEVEL].T, model[:, LEVEL])(self.X)
         out, cost = np.empty((self.rows, len(model))), len(model) * self.pass_cost
         map_ranges(lambda a, b: score_lines(self.lines, model, a, b, out), self.rows, cost)
